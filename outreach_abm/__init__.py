@@ -1,0 +1,1 @@
+"""Simulate patient outreach by SMS, LLM voice and a limited human team."""

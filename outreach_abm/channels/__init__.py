@@ -1,0 +1,1 @@
+"""Orders become contacts: rotas, queues, messages and calls."""

@@ -1,0 +1,1 @@
+"""The `outreach` command: parse, call a study, show."""

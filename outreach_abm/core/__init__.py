@@ -1,0 +1,1 @@
+"""Time units, keyed draws, record types and the error type."""

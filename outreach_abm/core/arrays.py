@@ -1,0 +1,35 @@
+"""Names for the arrays that the engine passes around."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+# A number for one patient, or an array for many: code that takes it serves calls and batches alike.
+OneOrMany: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A column of text: `labels[codes]`. Missing text is the label "", and labels are distinct."""
+
+    codes: Ints
+    labels: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Ints | Flags | slice) -> "Categories":
+        return Categories(self.codes[rows], self.labels)
+
+    def texts(self) -> NDArray[np.object_]:
+        return np.array(self.labels, dtype=object)[self.codes]
+
+
+# Numbers (missing is NaN; yes and no are 1 and 0), or text.
+Column: TypeAlias = Floats | Categories

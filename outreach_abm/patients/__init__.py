@@ -1,0 +1,1 @@
+"""Patients: Mesa agents over the cohort's columns."""

@@ -1,0 +1,1 @@
+"""Controllers decide who gets which action."""

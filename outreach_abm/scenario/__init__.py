@@ -1,0 +1,1 @@
+"""A file becomes a frozen, validated scenario."""

@@ -1,0 +1,80 @@
+"""The frozen, validated form of a scenario, with a module for each part of the file."""
+
+from outreach_abm.scenario.schema.actions import Action, Ease, Scheduled, Then, Upon
+from outreach_abm.scenario.schema.channels import (
+    CallChannel,
+    Channel,
+    Cost,
+    Limit,
+    MessageChannel,
+    Retry,
+    Target,
+)
+from outreach_abm.scenario.schema.inbound import Inbound
+from outreach_abm.scenario.schema.patients import (
+    Barriers,
+    Drift,
+    Fatigue,
+    Lapse,
+    Patients,
+    Population,
+    Profile,
+    Response,
+    State,
+)
+from outreach_abm.scenario.schema.policies import (
+    NO_ACTION,
+    Controller,
+    LinUCB,
+    NoOutreach,
+    Options,
+    Random,
+    Rule,
+    Rules,
+    Stage,
+    Staged,
+    Tailored,
+    Wait,
+)
+from outreach_abm.scenario.schema.scenario import Report, Scenario
+from outreach_abm.scenario.schema.shifts import Shift
+
+__all__ = [
+    "NO_ACTION",
+    "Action",
+    "Barriers",
+    "CallChannel",
+    "Channel",
+    "Controller",
+    "Cost",
+    "Drift",
+    "Ease",
+    "Fatigue",
+    "Inbound",
+    "Lapse",
+    "Limit",
+    "LinUCB",
+    "MessageChannel",
+    "NoOutreach",
+    "Options",
+    "Patients",
+    "Population",
+    "Profile",
+    "Random",
+    "Report",
+    "Response",
+    "Retry",
+    "Rule",
+    "Rules",
+    "Scenario",
+    "Scheduled",
+    "Shift",
+    "Stage",
+    "Staged",
+    "State",
+    "Tailored",
+    "Target",
+    "Then",
+    "Upon",
+    "Wait",
+]

@@ -1,0 +1,209 @@
+"""The `policies` section. A new kind of controller is one class, added to `Controller`."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
+
+from pydantic import Field
+
+from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS
+from outreach_abm.scenario import times, values
+from outreach_abm.scenario.context import Context
+from outreach_abm.scenario.expressions import Expression, parse_expression
+from outreach_abm.scenario.nodes import Node, Scalar, Section, items_of, quote, wrong
+from outreach_abm.scenario.schema import fields as f
+from outreach_abm.scenario.schema.base import Settings, given_keys, kind_of, only_one, reads
+
+NO_ACTION = "none"
+_LATER_KINDS = ("thompson", "epsilon_greedy", "barrier_filter", "index")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Distinct actions, perhaps "none", and their probabilities, which add up to 1.
+
+    `randomized` is false for a plain `action`.
+    """
+
+    actions: tuple[str, ...]
+    probabilities: tuple[float, ...]
+    randomized: bool = True
+
+
+def _action(node: Node, context: Context) -> str:
+    name = values.text(node, context)
+    return values.known(name, (*context.actions, NO_ACTION), "action", node.place)
+
+
+def _actions(node: Node, context: Context) -> tuple[str, ...]:
+    names = values.some(_action)(node, context)
+    for position, item in enumerate(items_of(node)):
+        if names[position] in names[:position]:
+            raise InputError(f"{quote(names[position])} is listed twice; keep one", item.place)
+    return names
+
+
+def _options(node: Node, context: Context) -> Options:
+    if isinstance(node, Section):
+        entries = node.entries
+        names = tuple(_action(Scalar(key, entries[key].place), context) for key in entries)
+        weights = [values.amount(weight, context) for weight in entries.values()]
+    else:
+        names = _actions(node, context)
+        weights = [1.0] * len(names)
+    return Options(names, values.shares(weights, node.place))
+
+
+def _action_as_options(given: dict[str, Any], context: Context) -> None:
+    if "action" in given:
+        given["options"] = Options((_action(given.pop("action"), context),), (1.0,), False)
+
+
+class Rule(Settings):
+    other_keys: ClassVar[tuple[str, ...]] = ("action", "options")
+
+    when: f.Formula = f.ONE
+    options: Annotated[Options, reads(_options)]
+    priority: f.OptionalFormula = None
+
+    @classmethod
+    def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
+        only_one(given, ("action", "options"), place)
+        _action_as_options(given, context)
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Time until the next stage, from the order's closing or else from its assignment."""
+
+    length_ms: int = 0
+    from_order: bool = False
+
+
+def _wait(node: Node, context: Context) -> Wait:
+    if not isinstance(node, Section):
+        return Wait(values.duration(node, context))
+    given = given_keys(node, ["from_order"], ["from_order"])
+    return Wait(values.duration(given["from_order"], context), from_order=True)
+
+
+class Stage(Settings):
+    """Has `options` or `rules`. `who` defaults to everybody, and later to `not responded`."""
+
+    other_keys: ClassVar[tuple[str, ...]] = ("action",)
+
+    options: Annotated[Options | None, reads(_options)] = None
+    rules: Annotated[tuple[Rule, ...], reads(values.some(Rule.read))] = ()
+    who: f.Formula = f.ONE
+    wait: Annotated[Wait, reads(_wait)] = Wait()
+    record: f.Labeled = {}
+
+    @classmethod
+    def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
+        only_one(given, ("action", "options", "rules"), place)
+        _action_as_options(given, context)
+
+
+def _stages(node: Node, context: Context) -> tuple[Stage, ...]:
+    stages = list(values.some(Stage.read)(node, context))
+    for number, stage in enumerate(stages):
+        if number and "who" not in stage.model_fields_set:
+            place = replace(stage.place, key=f"{stage.place.key}.who")
+            who = parse_expression("not responded", place, {})
+            stages[number] = stage.model_copy(update={"who": who})
+    return tuple(stages)
+
+
+def _kind(node: Node, context: Context) -> str:
+    return values.text(node, context).lower()
+
+
+class _Controller(Settings):
+    """Wakes at `t + k * every_ms` for each t in `at_ms`, which rise, and k = 0, 1, 2...
+
+    `name` is None unless the file gives one. `priority` goes before the action's, and a rule's
+    before both.
+    """
+
+    name: Annotated[str | None, reads(values.text)] = None
+    at_ms: Annotated[tuple[int, ...], reads(values.some(times.time_of_day))] = Field(
+        (9 * HOUR_MS,), alias="at"
+    )
+    every_ms: f.PositiveDuration = Field(DAY_MS, alias="every")
+    who: f.Formula = f.ONE
+    once: f.Flag = False
+    oracle: f.Flag = False
+    priority: f.OptionalFormula = None
+
+    @classmethod
+    def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
+        every_ms = DAY_MS
+        if "every" in given:
+            every_ms = values.duration(given["every"], context)
+            if every_ms < MINUTE_MS:
+                raise wrong(given["every"], "1 min or more")
+            given.setdefault("at", (0,))
+        if isinstance(node := given.get("at"), Node):
+            given["at"] = tuple(sorted(set(values.some(times.time_of_day)(node, context))))
+            if len(given["at"]) > 1 and every_ms % DAY_MS:
+                raise InputError(
+                    'several times need "every" in whole days; keep one time', node.place
+                )
+
+
+class NoOutreach(_Controller):
+    kind: Annotated[Literal["none"], reads(_kind)]
+
+
+class Random(_Controller):
+    kind: Annotated[Literal["random"], reads(_kind)]
+    actions: Annotated[Options, reads(_options)]
+
+
+class Tailored(_Controller):
+    kind: Annotated[Literal["tailored"], reads(_kind)]
+    actions: Annotated[tuple[str, ...], reads(_actions)]
+
+
+class Rules(_Controller):
+    kind: Annotated[Literal["rules"], reads(_kind)]
+    rules: Annotated[tuple[Rule, ...], reads(values.some(Rule.read))]
+
+
+class Staged(_Controller):
+    kind: Annotated[Literal["ladder", "smart"], reads(_kind)]
+    stages: Annotated[tuple[Stage, ...], reads(_stages)]
+
+
+class LinUCB(_Controller):
+    kind: Annotated[Literal["linucb"], reads(_kind)]
+    actions: Annotated[tuple[str, ...], reads(_actions)]
+    features: Annotated[tuple[Expression, ...], reads(values.listed(values.expression))] = ()
+    reward: f.Formula
+    after_ms: f.PositiveDuration = Field(DAY_MS, alias="after")
+    exploration: f.Amount = 1.0
+    ridge: Annotated[float, reads(values.positive)] = 1.0
+
+
+Controller: TypeAlias = NoOutreach | Random | Tailored | Rules | Staged | LinUCB
+
+_KINDS: dict[str, type[Controller]] = {
+    kind: model
+    for model in get_args(Controller)
+    for kind in get_args(model.model_fields["kind"].annotation)
+}
+
+
+def _controller(node: Node, context: Context) -> Controller:
+    return _KINDS[kind_of(node, _KINDS, _LATER_KINDS)].read(node, context)
+
+
+def read_policy(node: Node, context: Context) -> tuple[Controller, ...]:
+    controllers = values.some(_controller)(node, context)
+    names = [controller.name for controller in controllers]
+    for position, name in enumerate(names):
+        if name is not None and name in names[:position]:
+            raise InputError(
+                f"two controllers are named {quote(name)}; rename one", controllers[position].place
+            )
+    return controllers

@@ -133,7 +133,9 @@ _Reading: TypeAlias = tuple[str, Callable[[], Iterator[Row]], list[Row]]
 def _splittings(data: bytes, file: str) -> Iterator[_Reading]:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # Tables are not prose, so looking untidy rules no encoding out.
+    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
+    match = min(found, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise _not_text(Place(file))
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
@@ -184,7 +186,8 @@ def _worksheets(data: bytes, file: str) -> Iterator[_Reading]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for about in book.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                rows = partial(_worksheet_rows, book.get_sheet_by_name(about.name))
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+                rows = partial(_worksheet_rows, sheet)
                 yield "", rows, list(islice(rows(), HEAD_ROWS))
     except (CalamineError, BadZipFile):
         problem = "this workbook is damaged or has a password; save it again as .xlsx or CSV"

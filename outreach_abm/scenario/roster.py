@@ -1,0 +1,275 @@
+"""A file of patients, cut down to the rows and values that the scenario names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from outreach_abm.core.arrays import Categories, Column, Floats, Ints
+from outreach_abm.core.draws import Draws
+from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.units import DAY_MS
+from outreach_abm.scenario.cells import DateOrder, is_code
+from outreach_abm.scenario.evaluation import Compiled, Frame, compile_expression
+from outreach_abm.scenario.expressions import Expression, Reference
+from outreach_abm.scenario.operations import is_date
+from outreach_abm.scenario.tables import Dates, Table, quote, read_table
+from outreach_abm.scenario.usage import Use, uses
+from outreach_abm.scenario.vocabulary import VOCABULARY
+
+PATIENT = Reference("patient")
+
+Values: TypeAlias = dict[Reference, Column | Dates]
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    """The rows that pass `where` and join during the run, in the file's order."""
+
+    size: int
+    start: date
+    digest: str
+    notices: tuple[str, ...]
+    ids: Categories | None
+    joined_ms: Ints | None  # None without `joins`.
+    # For each trait, what its expression takes from the file. A birth date is only its years.
+    values: Mapping[str, Values]
+    # For a trait that is text only because of a few cells, the error that names the first.
+    strays: Mapping[str, InputError]
+
+    def __len__(self) -> int:
+        return self.size
+
+    def check_use(self, expression: Expression, result: Use = "number") -> None:
+        """Raise the error of a trait's stray cell if the expression takes the trait as a number."""
+        for reference, use in uses(expression, result).items():
+            if use == "number" and reference.args is None and reference.name in self.strays:
+                raise self.strays[reference.name]
+
+
+def read_roster(
+    path: Path,
+    place: Place,
+    *,
+    where: Expression | None = None,
+    id: str | None = None,
+    joins: Expression | None = None,
+    traits: Mapping[str, object],
+    start: date | None = None,
+    default_start: date,
+    days: int,
+    date_order: DateOrder | None = None,
+) -> Roster:
+    """Read a roster. Traits that are not expressions are distributions, and need nothing of it."""
+    named = {
+        name: _from_file(trait, "result", earlier=list(traits)[:at])
+        for at, (name, trait) in enumerate(traits.items())
+        if isinstance(trait, Expression)
+    }
+    wanted = [*named.values(), _from_file(where, "number"), _from_file(joins, "date")]
+    expect = [_column_name(reference) for each in wanted for reference in each]
+    table = read_table(path, place, [*expect, *([id] if id else [])], date_order=date_order)
+    if not len(table):
+        raise InputError(f"{path} has column names but no patients; add a row for each", place)
+
+    first_day = np.datetime64(start or default_start, "ms")
+    source = _Source(table, np.full(len(table), first_day))
+    joined = None
+    if joins:
+        joined = source.joining_dates(joins)
+        source = _Source(table, np.where(np.isnat(joined), first_day, joined))
+    rows = source.select(where)
+    if id:
+        table.require(id, Place(place.file, place.line, "population.id"))
+        _check_ids(table, id, rows, joined)
+
+    notices = []
+    joined_ms = None
+    if joins and joined is not None:
+        _check_joins(table, joins, rows, joined)
+        if start is None:
+            first_day = joined[rows].min().astype("datetime64[D]")
+        joined_ms = (joined[rows] - first_day).astype(np.int64)
+        inside, notices = _within_run(joined_ms, days, joins, table.file)
+        rows, joined_ms = rows[inside], joined_ms[inside]
+
+    values: dict[str, Values] = {}
+    strays: dict[str, InputError] = {}
+    roster = Roster(
+        size=len(rows),
+        start=first_day.astype("datetime64[D]").item(),
+        digest=table.digest,
+        notices=tuple(notices),
+        ids=_keep(table.verbatim(id), rows) if id else None,
+        joined_ms=joined_ms,
+        values=values,
+        strays=strays,
+    )
+    for name, trait in traits.items():
+        if isinstance(trait, Expression):
+            roster.check_use(trait, "result")
+            found = source.values(trait, named[name])
+            values[name] = {reference: _keep(column, rows) for reference, column in found.items()}
+            if trait.tree.kind == "reference" and (stray := source.stray(found)):
+                strays[name] = stray
+    return roster
+
+
+def completed_years(since: Dates, until: Dates) -> Floats:
+    """Whole years between dates, as an age is told. February 29 comes round on March 1."""
+    years = []
+    places = []
+    for moments in (since, until):
+        year, month, day = (moments.astype(f"datetime64[{unit}]") for unit in "YMD")
+        years.append(year.astype(np.int64).astype(np.float64))
+        places.append((month - year).astype(np.int64) * 32 + (day - month).astype(np.int64))
+    return np.where(np.isnat(since), np.nan, years[1] - years[0] - (places[1] < places[0]))
+
+
+def _from_file(
+    expression: Expression | None, result: Use, earlier: list[str] | None = None
+) -> dict[Reference, Use]:
+    """The references that are to the file, and not to an earlier trait or the row number."""
+    if expression is None:
+        return {}
+    known = {PATIENT, *map(Reference, earlier or ())}
+    found = {ref: use for ref, use in uses(expression, result).items() if ref not in known}
+    for name, args in found:
+        if args is not None and VOCABULARY[name].access != "roster":
+            raise expression.error(f"{name}() has no value before the run; use the file's columns")
+    return found
+
+
+def _column_name(reference: Reference) -> str:
+    return str(reference.args[0]) if reference.args else reference.name
+
+
+class _Source:
+    """Gives expressions their columns, each read as the expression uses it."""
+
+    def __init__(self, table: Table, today: Dates) -> None:
+        self._table = table
+        self._today = today
+        self._frame = Frame(np.arange(len(table)), everybody=True)
+        self._read: dict[tuple[str, str], Column | Dates] = {}
+
+    def values(self, expression: Expression, wanted: Mapping[Reference, Use]) -> Values:
+        found: Values = {}
+        for reference, use in wanted.items():
+            name = _column_name(reference)
+            self._table.require(name, expression.place)
+            if use == "result" and reference.name != "years_since":
+                self._refuse_date(expression, reference)
+            how = "years" if reference.name == "years_since" else use
+            if (name, how) not in self._read:
+                self._read[name, how] = self._column(name, how)
+            found[reference] = self._read[name, how]
+        return found
+
+    def select(self, where: Expression | None) -> Ints:
+        if where is None:
+            return self._frame.rows
+        rows = np.flatnonzero(self._compile(where, "number").holds(self._frame))
+        if not len(rows):
+            raise where.error(
+                f"none of the {len(self._table):,} rows of {self._table.file} passes; "
+                "check the condition against the file's values"
+            )
+        return rows
+
+    def joining_dates(self, joins: Expression) -> Dates:
+        joined: Dates = self._compile(joins, "date").value(self._frame)
+        if not is_date(joined):
+            raise joins.error("the value is not a date; name a column of dates")
+        return joined
+
+    def stray(self, found: Values) -> InputError | None:
+        """Why the column that a trait copies is not numbers, if most of it is."""
+        for reference, column in found.items():
+            name = _column_name(reference)
+            if isinstance(column, Categories) and self._table.kind(name, share=0.5) != "text":
+                try:
+                    self._table.numbers(name)
+                except InputError as error:
+                    return InputError(error.problem, error.place)
+        return None
+
+    def _compile(self, expression: Expression, result: Use) -> Compiled:
+        if expression.draws:
+            raise expression.error("a draw would change the roster between runs; use a trait")
+        found = self.values(expression, _from_file(expression, result))
+        found[PATIENT] = self._frame.rows.astype(np.float64)
+        return compile_expression(expression, lambda ref: lambda _: found[ref], Draws(0, 0))
+
+    def _refuse_date(self, trait: Expression, reference: Reference) -> None:
+        name = _column_name(reference)
+        if self._table.kind(name, share=0.5) == "date":
+            column = f"col({name!r})" if reference.args else name
+            raise trait.error(f"a trait cannot be a date; try years_since({column})")
+
+    def _column(self, name: str, use: str) -> Column | Dates:
+        table = self._table
+        if use == "years":
+            return completed_years(table.dates(name), self._today)
+        if use == "missing":
+            return np.where(table.missing(name), np.nan, 0.0)
+        if use in ("text", "result"):
+            return table.column(name)
+        kind = "date" if use == "date" else table.kind(name, share=0.5)
+        if kind == "date":
+            return table.dates(name)
+        if use == "compared" and (kind == "text" or any(map(is_code, table.verbatim(name).labels))):
+            return table.categories(name)
+        return table.numbers(name)
+
+
+def _check_ids(table: Table, name: str, rows: Ints, joined: Dates | None) -> None:
+    ids = table.verbatim(name)
+    codes = ids.codes[rows]
+    if "" in ids.labels and len(empty := rows[codes == ids.labels.index("")]):
+        raise InputError("the id is empty; fill it in", table.place(int(empty[0]), name))
+    moments = np.zeros(len(rows), np.int64) if joined is None else joined[rows].astype(np.int64)
+    order = np.lexsort((moments, codes))
+    codes, moments, rows = codes[order], moments[order], rows[order]
+    if len(repeats := np.flatnonzero((codes[1:] == codes[:-1]) & (moments[1:] == moments[:-1]))):
+        at = repeats[np.argmin(rows[repeats + 1])]
+        line = table.place(int(rows[at]), name).line
+        fix = (
+            "; remove one, or set `joins` if each row is a new episode"
+            if joined is None
+            else ", joining at the same time; remove one"
+        )
+        problem = f"{quote(ids.labels[codes[at]])} is also on line {line}{fix}"
+        raise InputError(problem, table.place(int(rows[at + 1]), name))
+
+
+def _check_joins(table: Table, joins: Expression, rows: Ints, joined: Dates) -> None:
+    if len(undated := rows[np.isnat(joined[rows])]):
+        fix = f"fill it in, or leave such rows out with `where: not missing({joins.text})`"
+        raise InputError(f"there is no date; {fix}", table.place(int(undated[0]), joins.text))
+
+
+def _within_run(joined_ms: Ints, days: int, joins: Expression, file: str) -> tuple[Ints, list[str]]:
+    """The positions of those who join during the run, and a notice of the others."""
+    early, late = joined_ms < 0, joined_ms >= days * DAY_MS
+    inside = np.flatnonzero(~early & ~late)
+    counts = f"{early.sum():,} before it starts, {late.sum():,} after it ends"
+    if not len(inside):
+        raise joins.error(f"nobody joins during the run ({counts}); change `start` or `days`")
+    left_out = len(joined_ms) - len(inside)
+    notice = (
+        f"{Path(file).name}: left out {left_out:,} of {len(joined_ms):,} rows "
+        f"that join outside the run ({counts})."
+    )
+    return inside, [notice] if left_out else []
+
+
+def _keep(column: Any, rows: Ints) -> Any:
+    """These rows, without any label that only the others have."""
+    if not isinstance(column, Categories):
+        return column[rows]
+    used, codes = np.unique(column.codes[rows], return_inverse=True)
+    return Categories(codes, tuple(column.labels[code] for code in used.tolist()))

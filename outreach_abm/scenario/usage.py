@@ -1,0 +1,46 @@
+"""How an expression uses each name, so that a roster's column is read as what it is meant to be."""
+
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+from outreach_abm.scenario.cells import NO_DATE, read_date
+from outreach_abm.scenario.expressions import Expression, Node, Reference
+
+# From the weakest demand to the strongest. "compared" is with another column, or by order.
+Use: TypeAlias = Literal["missing", "text", "result", "compared", "date", "number"]
+_USES: tuple[Use, ...] = ("missing", "text", "result", "compared", "date", "number")
+
+_EQUALITIES = ("Eq", "NotEq", "In")
+_ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
+
+
+def uses(expression: Expression, result: Use = "result") -> dict[Reference, Use]:
+    """The strongest use of each reference, where the whole expression is used as `result`."""
+    return dict(sorted(_walk(expression.tree, result), key=lambda pair: _USES.index(pair[1])))
+
+
+def _walk(node: Node, use: Use) -> Iterator[tuple[Reference, Use]]:
+    children = node.children
+    if node.kind == "reference":
+        yield node.value, use
+    if node.kind == "IfExp":
+        yield from _walk(children[0], "number")
+        children = children[1:]
+        use = _beside(children) or use
+    elif node.kind in _EQUALITIES or node.kind in _ORDERINGS:
+        use = _beside(children) or "compared"
+        use = "compared" if use == "text" and node.kind in _ORDERINGS else use
+    else:
+        use = "missing" if node.kind == "missing" else "number"
+    for child in children:
+        yield from _walk(child, use)
+
+
+def _beside(nodes: tuple[Node, ...]) -> Use | None:
+    """What values that must be of one kind are, if one of them tells."""
+    for node in nodes:
+        if node.kind == "literal" and isinstance(node.value, str):
+            return "text" if read_date(node.value) == NO_DATE else "date"
+        if node.kind not in ("reference", "IfExp"):
+            return "number"
+    return None

@@ -55,8 +55,8 @@ _EPOCH_DAY = date(1970, 1, 1).toordinal()
 
 
 def tidy(text: str) -> str:
-    """The text with single spaces, and with one spelling of each accented letter."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """The text with single spaces, and with one spelling of each accented or wide letter."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def name_key(name: str) -> str:

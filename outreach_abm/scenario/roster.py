@@ -45,9 +45,7 @@ class Roster:
 
     def check_use(self, expression: Expression, result: Use = "number") -> None:
         """Raise the error of a trait's stray cell if the expression takes the trait as a number."""
-        for reference, use in uses(expression, result).items():
-            if use == "number" and reference.args is None and reference.name in self.strays:
-                raise self.strays[reference.name]
+        _check_use(self.strays, expression, result)
 
 
 def read_roster(
@@ -86,7 +84,7 @@ def read_roster(
         table.require(id, Place(place.file, place.line, "population.id"))
         _check_ids(table, id, rows, joined)
 
-    notices = []
+    notices: list[str] = []
     joined_ms = None
     if joins and joined is not None:
         _check_joins(table, joins, rows, joined)
@@ -98,7 +96,16 @@ def read_roster(
 
     values: dict[str, Values] = {}
     strays: dict[str, InputError] = {}
-    roster = Roster(
+    for name, trait in traits.items():
+        if isinstance(trait, Expression):
+            _check_use(strays, trait, "result")
+            found = source.values(trait, named[name])
+            values[name] = {reference: _keep(column, rows) for reference, column in found.items()}
+            if trait.tree.kind == "reference":
+                notices += _gaps(name, values[name], table.file)
+                if stray := source.stray(found):
+                    strays[name] = stray
+    return Roster(
         size=len(rows),
         start=first_day.astype("datetime64[D]").item(),
         digest=table.digest,
@@ -108,14 +115,6 @@ def read_roster(
         values=values,
         strays=strays,
     )
-    for name, trait in traits.items():
-        if isinstance(trait, Expression):
-            roster.check_use(trait, "result")
-            found = source.values(trait, named[name])
-            values[name] = {reference: _keep(column, rows) for reference, column in found.items()}
-            if trait.tree.kind == "reference" and (stray := source.stray(found)):
-                strays[name] = stray
-    return roster
 
 
 def completed_years(since: Dates, until: Dates) -> Floats:
@@ -224,6 +223,21 @@ class _Source:
         if use == "compared" and (kind == "text" or any(map(is_code, table.verbatim(name).labels))):
             return table.categories(name)
         return table.numbers(name)
+
+
+def _check_use(strays: Mapping[str, InputError], expression: Expression, result: Use) -> None:
+    for reference, use in uses(expression, result).items():
+        if use == "number" and reference.args is None and reference.name in strays:
+            raise strays[reference.name]
+
+
+def _gaps(trait: str, found: Values, file: str) -> list[str]:
+    """A notice for missing numbers, which quietly fail every comparison."""
+    return [
+        f"{Path(file).name}: {trait} is missing in {gaps:,} of {len(column):,} rows."
+        for column in found.values()
+        if not isinstance(column, Categories) and (gaps := np.isnan(column).sum())
+    ]
 
 
 def _check_ids(table: Table, name: str, rows: Ints, joined: Dates | None) -> None:

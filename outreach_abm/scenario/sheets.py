@@ -31,6 +31,7 @@ Row: TypeAlias = tuple[int, list[str]]
 _ZIP, _OLD_EXCEL, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 # Left to choose among all code pages, the detector reads a lone "Peña" as Polish.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_UNIT = re.compile(r"\s*(\(\D*\)|\[\D*\]|-)?\s*")
 _VALUE = re.compile(r"\s*[+-]?\d[\d\s.,:/-]*")
 
 
@@ -41,6 +42,7 @@ class Sheet:
     rows: Callable[[], Iterator[Row]]  # From the top, at each call.
     separator: str  # Empty for a worksheet.
     header: Row
+    header_end: int  # Its last line, which may be a row of units.
     head: list[Row]  # The first rows under the header.
 
 
@@ -53,7 +55,9 @@ def open_sheet(path: Path, place: Place, expect: Sequence[str]) -> tuple[Sheet, 
     for separator, rows, top in readings(data, str(path)):
         if top := [(line, cells) for line, cells in top if not is_blank(cells)]:
             at = _find_header([cells for _, cells in top], wanted)
-            sheets.append(Sheet(rows, separator, top[at], top[at + 1 :]))
+            (line, header), head = top[at], top[at + 1 :]
+            end = head.pop(0)[0] if head and _are_units(head[0][1]) else line
+            sheets.append(Sheet(rows, separator, (line, header), end, head))
     if not sheets:
         raise InputError(f"{path} is empty; it needs a row of column names, then data", place)
     return max(sheets, key=lambda sheet: _fit(sheet, wanted)), digest
@@ -68,6 +72,10 @@ def is_blank(cells: list[str]) -> bool:
 def holds_values(cells: list[str]) -> bool:
     """Whether a row has a number or a date, as data does and a header seldom does."""
     return any(_VALUE.fullmatch(cell) for cell in cells)
+
+
+def _are_units(cells: list[str]) -> bool:
+    return len(cells) > 1 and all(map(_UNIT.fullmatch, cells))
 
 
 def _filled(cells: list[str]) -> int:

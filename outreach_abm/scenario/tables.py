@@ -3,10 +3,10 @@
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,12 @@ from outreach_abm.scenario.cells import DateOrder, DecimalMark
 from outreach_abm.scenario.sheets import Row, Sheet, holds_values, is_blank, open_sheet
 
 Dates: TypeAlias = NDArray[np.datetime64]
+Kind: TypeAlias = Literal["number", "yes_no", "date", "text"]
 
 MAX_ROWS = 5_000_000
 # Few enough that a batch stays in the processor's cache.
 _BATCH_ROWS = 256
-_TOTAL = re.compile(r"(grand )?totals?\b(:.*|\W*)|sum:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?totals?\b(:.*|\W*)", re.IGNORECASE)
 
 
 def read_table(
@@ -99,11 +100,17 @@ class Table:
     def categories(self, name: str) -> Categories:
         """Text in which spellings that differ only in case or spaces take the commonest one."""
         column = self.verbatim(name)
-        has_words = any(label[:1].isalpha() for label in _values(column))
-        has_words = has_words or not _values(column)
+        values = [label for label in column.labels if not _is_missing(label)]
+        has_words = not values or any(label[0].isalpha() for label in values)
         labels = [
             "" if label in cells.NO_TEXT or (not has_words and _is_missing(label)) else label
             for label in map(cells.tidy, column.labels)
+        ]
+        # "English." is a slip where "English" is there too; "Jr." alone is not.
+        folded = {label.casefold() for label in labels} - {""}
+        labels = [
+            label[:-1] if label.endswith(".") and label[:-1].casefold() in folded else label
+            for label in labels
         ]
         spellings: dict[str, str] = {}
         for code in np.argsort(-np.bincount(column.codes), kind="stable").tolist():
@@ -153,7 +160,7 @@ class Table:
             values = min(month_first, day_first, key=lambda reading: reading.count(None))
         how = "" if day_first == month_first else "day" if values is day_first else "month"
         how = how and f" with the {how} first"
-        self._refuse_gaps(name, values, f"is not a date{how}; write it like 2027-01-31")
+        self._refuse_gaps(name, values, f"is not a date{how}; save it as one, like 2027-01-31")
         if not order and how and day_first.count(None) == month_first.count(None):
             code = next(code for code, value in enumerate(day_first) if value != month_first[code])
             fix = "set date_order to day_first or month_first, or write dates like 2027-01-31"
@@ -169,8 +176,8 @@ class Table:
             return self.categories(name)
         return self.numbers(name)
 
-    def kind(self, name: str, share: float = 1) -> str:
-        """What at least this share of the values are: "number", "yes_no", "date" or "text"."""
+    def kind(self, name: str, share: float = 1) -> Kind:
+        """What at least this share of the values are. A column without any is numbers."""
         column = self.verbatim(name)
         words = {label.lower() for label in column.labels} - {""}
         if words in ({"none"}, {"f"}, {"t"}) or {"f", "m"} <= words:
@@ -178,9 +185,8 @@ class Table:
         rows = zip(column.labels, np.bincount(column.codes).tolist(), strict=True)
         values = [(label, times) for label, times in rows if not _is_missing(label)]
         spare = (1 - share) * sum(times for _, times in values)
-        tests = {"number": _is_number, "yes_no": _is_yes_no, "date": _is_date}
-        best = "text"
-        for kind, test in tests.items():
+        best: Kind = "text"
+        for kind, test in _TESTS.items():
             strays = 0
             for label, times in values:
                 if not test(label) and (strays := strays + times) > spare:
@@ -225,7 +231,7 @@ class Table:
         spills = width > len(header)
         held = None
         for line, row in self._sheet.rows():
-            if line <= header_line or row == header:
+            if line <= self._sheet.header_end or row == header:
                 continue
             if not (row and row[0][:1].isalnum()) and is_blank(row):
                 continue
@@ -295,8 +301,11 @@ def _is_yes_no(label: str) -> bool:
     return label.lower() in cells.YES_NO
 
 
-def _values(column: Categories) -> list[str]:
-    return [label for label in column.labels if not _is_missing(label)]
+_TESTS: dict[Kind, Callable[[str], bool]] = {
+    "number": _is_number,
+    "yes_no": _is_yes_no,
+    "date": _is_date,
+}
 
 
 def _relabel(column: Categories, labels: list[str]) -> Categories:

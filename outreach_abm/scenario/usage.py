@@ -1,14 +1,14 @@
 """How an expression uses each name, so that a roster's column is read as what it is meant to be."""
 
+import re
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
-from outreach_abm.scenario.cells import NO_DATE, read_date
 from outreach_abm.scenario.expressions import Expression, Node, Reference
 
 # From the weakest demand to the strongest. "compared" is with another column, or by order.
 Use: TypeAlias = Literal["missing", "text", "result", "compared", "date", "number"]
-_USES: tuple[Use, ...] = ("missing", "text", "result", "compared", "date", "number")
+_USES = get_args(Use)
 
 _EQUALITIES = ("Eq", "NotEq", "In")
 _ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
@@ -40,7 +40,7 @@ def _beside(nodes: tuple[Node, ...]) -> Use | None:
     """What values that must be of one kind are, if one of them tells."""
     for node in nodes:
         if node.kind == "literal" and isinstance(node.value, str):
-            return "text" if read_date(node.value) == NO_DATE else "date"
+            return "date" if re.match(r"\d{4}-\d\d-\d\d\b", node.value) else "text"
         if node.kind not in ("reference", "IfExp"):
             return "number"
     return None

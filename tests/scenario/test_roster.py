@@ -76,6 +76,11 @@ def test_rows_outside_the_run_are_counted(roster):
     assert "2 before it starts, 1 after it ends" in found.notices[0]
 
 
+def test_missing_numbers_are_counted(roster):
+    found = roster("id,age\na,NA\nb,40\nc,\n", age="age")
+    assert found.notices == ("r.csv: age is missing in 2 of 3 rows.",)
+
+
 def test_nothing_unnamed_is_kept(roster):
     found = roster(where="missing(died)", age="years_since(date_of_birth)", visits="visits")
     kept = pickle.dumps(found)

@@ -1,1 +1,50 @@
 """Simulate patient outreach by SMS, LLM voice and a limited human team."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from outreach_abm.core.errors import InputError
+
+if TYPE_CHECKING:
+    from outreach_abm.model import OutreachModel
+    from outreach_abm.patients.agent import PatientAgent
+    from outreach_abm.scenario.load import load_scenario
+    from outreach_abm.studies.check import check
+    from outreach_abm.studies.init import init
+    from outreach_abm.studies.run import run
+
+    __version__: str
+
+__all__ = [
+    "InputError",
+    "OutreachModel",
+    "PatientAgent",
+    "__version__",
+    "check",
+    "init",
+    "load_scenario",
+    "run",
+]
+
+# Each name loads on first use, so that the command line starts without NumPy.
+_HOMES = {
+    "OutreachModel": "model",
+    "PatientAgent": "patients.agent",
+    "check": "studies.check",
+    "init": "studies.init",
+    "load_scenario": "scenario.load",
+    "run": "studies.run",
+}
+
+if not TYPE_CHECKING:  # A type checker would take any misspelled name as valid.
+
+    def __getattr__(name):
+        if name == "__version__":
+            return import_module("importlib.metadata").version("outreach-abm")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,23 @@
+"""`outreach check`."""
+
+from outreach_abm.cli.options import JsonOption, ScenarioArgument, SetOption
+from outreach_abm.report.text import show, show_json, tell, wrap
+
+
+def check(
+    scenario: ScenarioArgument, changes: SetOption = None, as_json: JsonOption = False
+) -> None:
+    """Say whether a scenario is valid, and what it means."""
+    from outreach_abm.studies.check import check
+
+    checked = check(scenario, set=changes)
+    for notice in checked.notices:
+        tell(f"note: {notice}")
+    if as_json:
+        show_json(checked.to_dict())
+        return
+    lines = wrap(f"{scenario} is valid.")
+    for heading, sentences in checked.meaning.items():
+        lines += ["", heading]
+        lines += [line for text in sentences for line in wrap(text, indent=2, hang=2)]
+    show(lines)

@@ -1,0 +1,82 @@
+"""Arguments and options that commands share. Imports nothing heavy, so that help is quick."""
+
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from outreach_abm.core.errors import InputError
+
+if TYPE_CHECKING:
+    from outreach_abm.studies.study import Options
+
+
+class Events(StrEnum):
+    first = "first"
+    all = "all"
+    none = "none"
+
+
+ScenarioArgument = Annotated[
+    str,
+    Argument(metavar="SCENARIO", help="A scenario file, or a bundled name such as clinic."),
+]
+SetOption = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Replace a dotted key's value. Repeatable."),
+]
+JsonOption = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def _shared_options(
+    scenario: ScenarioArgument,
+    policy: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Run only this policy. Repeatable; the first is the baseline."),
+    ] = None,
+    changes: SetOption = None,
+    replications: Annotated[
+        int | None, Option(min=1, metavar="N", help="Replace the scenario's replications.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Replace the scenario's seed.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, metavar="N", help="Processes to use. Default: all cores.")
+    ] = None,
+    events: Annotated[
+        Events, Option(help="The replications that keep their event log.")
+    ] = Events.first,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The database to add to. Default: results/NAME.sqlite."),
+    ] = None,
+    resume: Annotated[bool, Option("--resume", hidden=True)] = False,
+    cluster: Annotated[str | None, Option(hidden=True)] = None,
+    plugin: Annotated[str | None, Option(hidden=True)] = None,
+) -> "Options":
+    unsupported = {"--resume": resume or None, "--cluster": cluster, "--plugin": plugin}
+    for name, value in unsupported.items():
+        if value is not None:
+            raise InputError(f"{name} is not supported in this release; leave it out")
+
+    from outreach_abm.studies.study import Options
+
+    return Options(scenario, policy, changes, replications, seed, workers, events.value, out)
+
+
+def simulates(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the shared options. They arrive as one `Options`, its first parameter."""
+    shared = inspect.signature(_shared_options).parameters
+    own = list(inspect.signature(command).parameters.values())[1:]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        command(_shared_options(**{name: given.pop(name) for name in shared}), **given)
+
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options

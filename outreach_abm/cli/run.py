@@ -1,0 +1,26 @@
+"""`outreach run`."""
+
+from typing import TYPE_CHECKING
+
+from outreach_abm.cli.options import JsonOption, simulates
+from outreach_abm.report.text import show, show_json, tell
+
+if TYPE_CHECKING:
+    from outreach_abm.studies.study import Options
+
+
+@simulates
+def run(options: "Options", as_json: JsonOption = False) -> None:
+    """Simulate a scenario's policies and compare them."""
+    from outreach_abm.report.terminal import comparison_lines
+    from outreach_abm.studies.run import compare
+    from outreach_abm.studies.study import load_arms, notices_of
+
+    arms = load_arms(options)
+    for notice in notices_of(arms):
+        tell(f"note: {notice}")
+    comparison = compare("run", arms, options)
+    if as_json:
+        show_json(comparison.to_dict())
+    else:
+        show(comparison_lines(comparison))

@@ -1,0 +1,147 @@
+"""A comparison as a table of 80 columns: a block for each measure, and a row for each policy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import floor, log10
+
+from rich.cells import cell_len
+
+from outreach_abm.analysis.intervals import Estimate, Estimates
+from outreach_abm.report.measures import Measure, measures_of
+from outreach_abm.report.text import WIDTH, wrap
+from outreach_abm.studies.comparison import Comparison
+from outreach_abm.studies.study import Arm
+
+_UNDEFINED = Estimate(mean=None, low=None, high=None)
+
+
+@dataclass(frozen=True)
+class _Row:
+    name: str
+    mean: str = ""
+    margin: str = ""
+    difference: str = ""
+    interval: str = ""
+
+
+def comparison_lines(comparison: Comparison) -> list[str]:
+    """The whole report. A long name or number moves to another line, and is never cut."""
+    blocks = [(each.title, list(_rows(comparison, each))) for each in measures_of(comparison)]
+    has_intervals = any(len(arm.metrics) > 1 for arm in comparison.arms)
+    interval = "(95%)" if has_intervals else ""
+    differences = ("Difference", interval) if len(comparison.arms) > 1 else ()
+    header = _Row("", "Mean", interval, *differences)
+    layout = _Layout([header, *(row for _, rows in blocks for row in rows)])
+    lines = [*_heading(comparison, has_intervals), "", *layout.lines(header)]
+    for title, rows in blocks:
+        lines += wrap(title)
+        lines += [line for row in rows for line in layout.lines(row)]
+    return lines + _footing(comparison)
+
+
+def _heading(comparison: Comparison, has_intervals: bool) -> list[str]:
+    arms = comparison.arms
+
+    def span(numbers: set[int], unit: str) -> str:
+        low, high = min(numbers), max(numbers)
+        count = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+        return f"{count} {unit}{'s' if high != 1 else ''}"
+
+    days = span({arm.scenario.days for arm in arms}, "day")
+    replications = span({len(arm.metrics) for arm in arms}, "replication")
+    lines = wrap(f"{arms[0].scenario.name}: {days}, {replications}")
+    if len(arms) > 1:
+        lines += wrap(f"Differences are from {arms[0].key}, replication by replication.")
+    if not has_intervals:
+        lines += wrap("One replication gives no interval, so any difference may be luck.")
+    return lines
+
+
+def _footing(comparison: Comparison) -> list[str]:
+    lines = []
+    for key, flags in comparison.raised.items():
+        for flag in flags:
+            count = f"in {flag['replications']} of {flag['of']} replications"
+            lines += wrap(f"! {key}, {count}: {flag['message']}", hang=2)
+    if comparison.oracles:
+        lines += wrap("[oracle] reads hidden state, which no real program could.")
+    if comparison.database is not None:
+        lines.append(f"Saved as study {comparison.study} in {comparison.database}")
+    return ["", *lines] if lines else []
+
+
+def _rows(comparison: Comparison, measure: Measure) -> Iterator[_Row]:
+    def of(by_key: dict[str, Estimates], arm: Arm) -> Estimate:
+        return by_key.get(arm.key, {}).get(measure.metric, _UNDEFINED)
+
+    arms = [arm for arm in comparison.arms if arm.key in measure.keys]
+    means = [of(comparison.means, arm) for arm in arms]
+    numbers = _Numbers(measure, means, [of(comparison.against_first, arm) for arm in arms])
+    oracles = comparison.oracles
+    for arm, mean in zip(arms, means, strict=True):
+        name = arm.key + (" [oracle]" if arm.key in oracles else "")
+        name += " !" if comparison.raised[arm.key] else ""
+        yield _Row(name, *numbers.mean(mean), *numbers.change(of(comparison.against_first, arm)))
+        first = comparison.first_in_variant[arm.variant]
+        within = of(comparison.against_first_in_variant, arm)
+        if first is not comparison.arms[0] and within["mean"] is not None:
+            yield _Row(f"  from {first.key}", "", "", *numbers.change(within))
+
+
+class _Numbers:
+    """Writes one measure's numbers, all to the same decimal place."""
+
+    def __init__(self, measure: Measure, means: list[Estimate], changes: list[Estimate]) -> None:
+        self._scale = 100 if measure.is_share else 1
+        self._unit, self._change_unit = ("%", " pts") if measure.is_share else ("", "")
+        largest = max(abs(each["mean"] or 0) for each in means) * self._scale
+        # Three digits of the largest mean, and up to two more to show the smallest difference.
+        decimals = max(0, 2 - floor(log10(largest))) if largest else 0
+        sizes = [abs(each["mean"]) * self._scale for each in changes if each["mean"]]
+        needed = -floor(log10(min(sizes))) if sizes else 0
+        self._decimals = min(max(decimals, needed), decimals + 2)
+
+    def _text(self, value: float, sign: str = "") -> str:
+        return f"{value * self._scale:{sign if value else ''},.{self._decimals}f}"
+
+    def mean(self, estimate: Estimate) -> tuple[str, str]:
+        mean, high = estimate["mean"], estimate["high"]
+        if mean is None:
+            return "n/a", ""
+        return self._text(mean) + self._unit, "" if high is None else f"±{self._text(high - mean)}"
+
+    def change(self, estimate: Estimate) -> tuple[str, str]:
+        mean, low, high = estimate["mean"], estimate["low"], estimate["high"]
+        if mean is None:
+            return "", ""
+        change = self._text(mean, "+") + self._change_unit
+        if low is None or high is None:
+            return change, ""
+        return change, f"({self._text(low, '+')} to {self._text(high, '+')})"
+
+
+class _Layout:
+    """Column widths that suit every row."""
+
+    def __init__(self, rows: list[_Row]) -> None:
+        self._mean = max(len(row.mean) for row in rows)
+        self._margin = max(len(row.margin) for row in rows)
+        self._difference = max(len(row.difference) for row in rows)
+        numbers = max(len("".join(self._cells(row))) for row in rows)
+        self._name = max(0, min(max(cell_len(row.name) for row in rows), WIDTH - numbers - 2))
+
+    def _cells(self, row: _Row) -> tuple[str, str]:
+        return (
+            f"  {row.mean:>{self._mean}} {row.margin:<{self._margin}}",
+            f"  {row.difference:>{self._difference}} {row.interval}",
+        )
+
+    def lines(self, row: _Row) -> list[str]:
+        lines, name = [], row.name
+        if cell_len(name) > self._name:
+            lines, name = wrap(name, indent=2, hang=2), ""
+        mean, change = self._cells(row)
+        start = f"  {name}{' ' * (self._name - cell_len(name))}{mean}"
+        if cell_len(start + change.rstrip()) > WIDTH:
+            return [*lines, start.rstrip(), *wrap(change.strip(), indent=6)]
+        return [*lines, (start + change).rstrip()]

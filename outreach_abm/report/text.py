@@ -1,0 +1,44 @@
+"""Plain text for the terminal. Nothing is read as markup, so users' names show as typed."""
+
+import json
+import re
+import sys
+import textwrap
+from collections.abc import Iterable
+from typing import TextIO
+
+WIDTH = 80
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def wrap(text: str, indent: int = 0, hang: int = 0) -> list[str]:
+    """Fold text at spaces only, so that no number or path is split."""
+    return textwrap.wrap(
+        text,
+        WIDTH,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hang),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def show(lines: Iterable[str]) -> None:
+    """Print a command's answer."""
+    _write("\n".join(lines), sys.stdout)
+
+
+def show_json(document: object) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def tell(message: str) -> None:
+    """Print a notice or an error."""
+    _write(message, sys.stderr)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    # A control character in a name could otherwise drive the terminal.
+    text = _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)

@@ -1,0 +1,65 @@
+"""`run`: every policy under every variant, for every replication."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from outreach_abm.patients.agent import PatientAgent
+from outreach_abm.studies.comparison import Comparison
+from outreach_abm.studies.study import (
+    Arm,
+    Changes,
+    Events,
+    Options,
+    Source,
+    load_arms,
+    open_study,
+)
+
+
+def run(
+    scenario: Source,
+    *,
+    policies: Sequence[str] | None = None,
+    set: Changes | None = None,
+    replications: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    events: Events = "first",
+    out: str | Path | Literal[False] | None = None,
+    patient_class: type[PatientAgent] | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Compare a scenario's policies on the same patients, with the same luck.
+
+    Bad input raises InputError, and adds nothing to any database.
+
+    Args:
+        scenario: A path, a bundled name, or the scenario as a mapping.
+        policies: Those to run; by default all. Differences are against the first.
+        set: Changes, as `{"days": 30}` or `["days=30"]`.
+        replications: Replaces the scenario's number.
+        seed: Replaces the scenario's seed.
+        workers: Processes to use; by default all cores, where that is quicker. Changes no result.
+        events: The replications that keep their event log: "first", "all" or "none".
+        out: The database to add to; by default results/NAME.sqlite. False stores nothing.
+        patient_class: A subclass of PatientAgent to use for every patient.
+        progress: Whether to show a bar, when standard error is a terminal.
+    """
+    options = Options(
+        scenario, policies, set, replications, seed, workers, events, out, patient_class, progress
+    )
+    return compare("run", load_arms(options), options)
+
+
+def compare(kind: str, arms: Sequence[Arm], options: Options, **arguments: object) -> Comparison:
+    """Run each arm for its scenario's replications, as one stored study."""
+    with open_study(kind, arms[0].scenario.name, options, **arguments) as study:
+        study.simulate((arm, range(arm.scenario.replications)) for arm in arms)
+        comparison = Comparison(arms)
+        if writer := study.writer:
+            summary = comparison.to_dict()
+            del summary["database"], summary["study"]
+            writer.finish(summary)
+            comparison.database, comparison.study = writer.path, writer.study
+    return comparison

@@ -1,0 +1,126 @@
+"""The one runner under every study: jobs in, finished runs out."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, wait
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from outreach_abm.store.spool import FinishedRun
+from outreach_abm.studies.jobs import Job, simulate
+from outreach_abm.studies.pool import Batch, Pool, usable_cores
+
+POOL_START_S = 1.5  # About what a worker takes to import the engine.
+BATCH_S = 0.25  # Short runs travel together, so that sending them costs little beside them.
+_GLANCE_S = 0.1
+
+
+class Runner:
+    """Runs rounds of jobs on one pool that stays warm. Use it in a `with` block.
+
+    `workers=1` stays in this process, and more always uses that many. By default, work starts here
+    and moves to a pool on all usable cores once that looks quicker. Logs last until the block ends.
+    """
+
+    def __init__(self, workers: int | None = None, progress: bool = False) -> None:
+        self._workers = workers or usable_cores()
+        self._insist_on_pool = workers is not None
+        self._pool: Pool | None = None
+        self._folder = TemporaryDirectory(prefix="outreach-")
+        self._waiting: deque[Job] = deque()
+        self._batches: set[Batch] = set()
+        self._asked = self._done = 0
+        self._busy_s = 0.0
+        console = Console(stderr=True, force_jupyter=False)
+        self._progress = Progress(
+            "Simulating",
+            BarColumn(),
+            MofNCompleteColumn(),
+            "runs",
+            TimeRemainingColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not (progress and console.is_terminal),
+        )
+        self._bar = self._progress.add_task("")
+
+    def __enter__(self) -> Self:
+        if not self._progress.disable:
+            self._progress.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._progress.disable:
+            self._progress.stop()
+        if self._pool is not None:
+            self._pool.close()
+        self._folder.cleanup()
+
+    def run(self, jobs: Iterable[Job]) -> Iterator[FinishedRun]:
+        """Yield each job's run as it finishes. Take them all before the next round."""
+        self._waiting = deque(jobs)
+        self._asked += len(self._waiting)
+        self._show(self._done)
+        if self._insist_on_pool:
+            self._start_pool()
+        while self._waiting or self._batches:
+            if self._pool is None:
+                runs, seconds = self._run_here()
+            else:
+                self._feed_pool()
+                batch = wait(self._batches, return_when=FIRST_COMPLETED).done.pop()
+                self._batches.remove(batch)
+                runs, seconds = batch.result()
+            self._done += len(runs)
+            self._busy_s += seconds
+            self._show(self._done)
+            self._feed_pool()
+            yield from runs
+
+    def _run_here(self) -> tuple[list[FinishedRun], float]:
+        started = glanced = perf_counter()
+
+        def after_day(share: float) -> None:
+            # Looking during the run spares the other cores from waiting out a long first one.
+            nonlocal glanced
+            if (now := perf_counter()) - glanced > _GLANCE_S:
+                glanced = now
+                self._show(self._done + share)
+                self._weigh_pool(self._busy_s + now - started, self._done + share)
+
+        run = simulate(self._waiting.popleft(), Path(self._folder.name), after_day)
+        seconds = perf_counter() - started
+        self._weigh_pool(self._busy_s + seconds, self._done + 1)
+        return [run], seconds
+
+    def _weigh_pool(self, busy_s: float, runs_done: float) -> None:
+        # The first moments are mostly imports and cold caches, and predict nothing.
+        if self._pool is not None or not self._waiting or busy_s < 3 * _GLANCE_S:
+            return
+        # Counting time already spent lets a search of many short rounds earn its pool too.
+        serial_s = max(busy_s / runs_done * len(self._waiting), busy_s / 2)
+        if serial_s * (1 - 1 / self._workers) > POOL_START_S:
+            self._start_pool()
+            self._feed_pool()
+
+    def _start_pool(self) -> None:
+        size = min(self._workers, self._asked)
+        if self._pool is None and size > 1:
+            self._pool = Pool(size, Path(self._folder.name))
+
+    def _feed_pool(self) -> None:
+        """Keep a few batches ahead of the workers, and no more, so that results cannot pile up."""
+        while self._pool and self._waiting and len(self._batches) < 3 * self._workers:
+            by_time = int(BATCH_S * self._done / self._busy_s) if self._done else 1
+            # Batches shrink toward the end, so that the workers finish together.
+            size = max(1, min(by_time, len(self._waiting) // (3 * self._workers)))
+            self._batches.add(self._pool.submit([self._waiting.popleft() for _ in range(size)]))
+
+    def _show(self, runs_done: float) -> None:
+        self._progress.update(self._bar, total=self._asked, completed=runs_done)

@@ -65,6 +65,14 @@ def entries_of(node: Node, expected: str) -> Mapping[str, Node]:
     return node.entries
 
 
+def entries_at(node: Node, *keys: str) -> Mapping[str, Node]:
+    """The entries of the section at these keys, and none if it is left out."""
+    entries = {} if is_null(node) else entries_of(node, "names, each with a colon and its value")
+    if not keys:
+        return entries
+    return entries_at(entries[keys[0]], *keys[1:]) if keys[0] in entries else {}
+
+
 def items_of(node: Node) -> tuple[Node, ...]:
     """The items of a list. A single value stands for a list of one."""
     return node.items if isinstance(node, Items) else (node,)

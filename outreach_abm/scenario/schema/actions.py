@@ -32,7 +32,7 @@ class Then(Settings):
     action: Annotated[str | None, reads(values.action_name)] = None
     calls_in: Annotated[str | None, reads(values.action_name)] = None
     patience_ms: f.OptionalDrawnDuration = Field(None, alias="patience")
-    sets: f.Formulas = {}
+    sets: f.Formulas = Field({})
 
     @classmethod
     def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:

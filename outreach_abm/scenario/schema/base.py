@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationInfo
 
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario import values
@@ -57,9 +57,10 @@ def only_one(given: Mapping[str, Any], keys: tuple[str, ...], place: Place) -> s
     if not found:
         raise InputError(f"something is missing; add one of {', '.join(keys)}", place)
     if len(found) > 1:
-        raise InputError(
-            f'"{found[0]}" and "{found[1]}" cannot go together; keep one', given[found[1]].place
-        )
+        second = given[found[1]].place
+        changed = second.line is None or second.key.startswith("variants.")
+        fix = f'change "{found[0]}", or set it to null' if changed else "keep one"
+        raise InputError(f'"{found[0]}" and "{found[1]}" cannot go together; {fix}', second)
     return found[0]
 
 
@@ -86,6 +87,11 @@ class Settings(BaseModel):
     refused: ClassVar[Mapping[str, str]] = {}
 
     place: Annotated[Place, DERIVED] = Place()
+    key_places: Annotated[Mapping[str, Place], DERIVED] = Field({}, repr=False)
+
+    def place_of(self, key: str) -> Place:
+        """Where a key was written, or else its section."""
+        return self.key_places.get(key, self.place)
 
     @classmethod
     def given(cls, node: Node) -> dict[str, Any]:
@@ -100,8 +106,9 @@ class Settings(BaseModel):
     @classmethod
     def read(cls, node: Node, context: Context) -> Self:
         given = cls.given(node)
+        places = {"place": node.place, "key_places": {k: v.place for k, v in given.items()}}
         cls._shape(given, node.place, context)
-        return cls.model_validate({**given, "place": node.place}, context=context)
+        return cls.model_validate({**given, **places}, context=context)
 
     @classmethod
     def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:

@@ -140,8 +140,7 @@ def _empirical(node: Node, context: Context, timed: bool) -> d.Distribution:
     given = given_keys(node, keys, keys, refused)
     name = values.text(given["column"], context)
     table = context.table(given["file"], [name])
-    if not table.has(name):
-        values.known(name, table.names, "column", given["column"].place)
+    table.require(name, given["column"].place)
     numbers = table.numbers(name)
     if timed:
         numbers = numbers * float(values.unit_ms(given["unit"], context))

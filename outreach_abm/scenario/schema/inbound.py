@@ -1,5 +1,6 @@
 """Callers who ring a channel."""
 
+import math
 from typing import Annotated, TypeAlias
 
 from pydantic import Field
@@ -60,15 +61,12 @@ def _file(node: Node, context: Context) -> list[tuple[frozenset[int], Node]]:
     columns = ("weekday", "hour", "per_hour")
     table = context.table(node, columns)
     for name in columns:
-        if not table.has(name):
-            raise InputError(
-                f'the file has no column "{name}"; it needs {", ".join(columns)}', node.place
-            )
+        table.require(name, node.place)
     days, hours, rates = table.texts("weekday"), table.texts("hour"), table.numbers("per_hour")
     rows: list[tuple[frozenset[int], Node]] = []
     for row, rate in enumerate(rates.tolist()):
         weekdays = times.weekdays(Scalar(days[row], table.place(row, "weekday")), context)
-        cell = Scalar(repr(rate) if rate == rate else "", table.place(row, "per_hour"))
+        cell = Scalar("" if math.isnan(rate) else repr(rate), table.place(row, "per_hour"))
         _hours(Scalar(hours[row], table.place(row, "hour")), context)
         rows.append((weekdays, Section({hours[row]: cell}, cell.place)))
     return rows

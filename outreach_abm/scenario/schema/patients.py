@@ -52,7 +52,7 @@ class Population(Settings):
         Literal["day_first", "month_first"] | None,
         reads(values.one_of("day_first", "month_first")),
     ] = None
-    traits: Annotated[dict[str, Distribution | Expression], reads(values.named(_trait))] = {}
+    traits: Annotated[dict[str, Distribution | Expression], reads(values.named(_trait))] = Field({})
     enroll_per_day: Annotated[float | None, reads(values.positive)] = None
     follow_up_ms: f.OptionalDuration = Field(None, alias="follow_up")
     cost: f.Amount = 0.0
@@ -83,9 +83,8 @@ class Drift(Settings):
 
 
 def _hidden(node: Node, context: Context) -> Distribution | Drift:
-    if isinstance(node, Section) and len(node.entries) == 1:
-        if "drift" in given_keys(node, (*FAMILIES, "drift")):
-            return Drift.read(node.entries["drift"], context)
+    if isinstance(node, Section) and list(given_keys(node, (*FAMILIES, "drift"))) == ["drift"]:
+        return Drift.read(node.entries["drift"], context)
     return drawn_value(node, context)
 
 
@@ -113,8 +112,8 @@ class Barriers(Settings):
     profiles: Annotated[tuple[Profile, ...], reads(values.some(Profile.read))] = ()
     redraw_report: f.Chance = f.ZERO
     change_per_day: f.Chance = f.ZERO
-    has: f.Formulas = {}
-    reports: f.Formulas = {}
+    has: f.Formulas = Field({})
+    reports: f.Formulas = Field({})
 
     @classmethod
     def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
@@ -174,8 +173,8 @@ class Response(Settings):
 class Patients(Settings):
     refused: ClassVar[Mapping[str, str]] = {"surveys": NOT_YET}
 
-    hidden: Annotated[dict[str, Distribution | Drift], reads(values.named(_hidden))] = {}
-    state: Annotated[dict[str, State], reads(values.named(State.read))] = {}
+    hidden: Annotated[dict[str, Distribution | Drift], reads(values.named(_hidden))] = Field({})
+    state: Annotated[dict[str, State], reads(values.named(State.read))] = Field({})
     barriers: Annotated[Barriers | None, reads(Barriers.read)] = None
     fatigue: Annotated[Fatigue | None, reads(Fatigue.read)] = None
     lapse: Annotated[Lapse | None, reads(Lapse.read)] = None

@@ -96,7 +96,7 @@ class Stage(Settings):
     rules: Annotated[tuple[Rule, ...], reads(values.some(Rule.read))] = ()
     who: f.Formula = f.ONE
     wait: Annotated[Wait, reads(_wait)] = Wait()
-    record: f.Labeled = {}
+    record: f.Labeled = Field({})
 
     @classmethod
     def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:

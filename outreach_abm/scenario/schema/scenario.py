@@ -41,6 +41,13 @@ def _warmup(node: Node, context: Context) -> int:
     return warmup_ms
 
 
+def _name(node: Node, context: Context) -> str:
+    name = values.text(node, context)
+    if "/" in name or "\\" in name or len(name.encode(errors="replace")) > 200:
+        raise wrong(node, "a short name with no slash, since it names the results file")
+    return name
+
+
 def _policies(node: Node, context: Context) -> dict[str, tuple[Controller, ...]]:
     if not (policies := values.named(read_policy)(node, context)):
         raise InputError('there is no policy; add one, such as "usual: {kind: none}"', node.place)
@@ -50,7 +57,7 @@ def _policies(node: Node, context: Context) -> dict[str, tuple[Controller, ...]]
 class Report(Settings):
     """`by` maps each grouping's label to its expression."""
 
-    by: f.Labeled = {}
+    by: f.Labeled = Field({})
 
 
 class Scenario(Settings):
@@ -59,30 +66,30 @@ class Scenario(Settings):
     other_keys: ClassVar[tuple[str, ...]] = ("variants",)
     refused: ClassVar[Mapping[str, str]] = {"models": NOT_YET, "surveys": NOT_YET}
 
-    name: Annotated[str, reads(values.text)] = "scenario"
+    name: Annotated[str, reads(_name)] = "scenario"
     start: Annotated[date, reads(times.calendar_date)] = DEFAULT_START
     days: Annotated[int, reads(read_days)]
     warmup_ms: Annotated[int, reads(_warmup)] = Field(0, alias="warmup")
     step_ms: Annotated[int, reads(_step)] = Field(DAY_MS, alias="step")
     replications: Annotated[int, reads(values.whole(1, 1_000_000))] = 10
     seed: Annotated[int, reads(values.whole(0, 2**63 - 1))] = 1
-    parameters: Annotated[dict[str, float], reads(values.named(values.number))] = {}
+    parameters: Annotated[dict[str, float], reads(values.named(values.number))] = Field({})
     population: Annotated[Population | None, reads(Population.read)] = None
     patients: Annotated[Patients, reads(Patients.read)] = Patients()
-    channels: Annotated[dict[str, Channel], reads(values.named(read_channel))] = {}
+    channels: Annotated[dict[str, Channel], reads(values.named(read_channel))] = Field({})
     limits: Annotated[tuple[Limit, ...], reads(values.listed(Limit.read))] = ()
-    actions: Annotated[dict[str, Action], reads(values.named(Action.read))] = {}
+    actions: Annotated[dict[str, Action], reads(values.named(Action.read))] = Field({})
     scheduled: Annotated[tuple[Scheduled, ...], reads(values.listed(Scheduled.read))] = ()
     policies: Annotated[dict[str, tuple[Controller, ...]], reads(_policies)]
-    outcomes: f.Formulas = {}
+    outcomes: f.Formulas = Field({})
     report: Annotated[Report, reads(Report.read)] = Report()
 
     variant: Annotated[str, DERIVED] = ""
     roster: Annotated[Roster | None, DERIVED] = None
     # The document after every change, as JSON data.
-    resolved: Annotated[dict[str, Any], DERIVED] = {}
+    resolved: Annotated[dict[str, Any], DERIVED] = Field({})
     # The SHA-256 of each input file, by its name as written.
-    digests: Annotated[dict[str, str], DERIVED] = {}
+    digests: Annotated[dict[str, str], DERIVED] = Field({})
     notices: Annotated[tuple[str, ...], DERIVED] = ()
 
     def is_oracle(self, policy: str) -> bool:

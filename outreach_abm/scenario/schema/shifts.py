@@ -1,5 +1,6 @@
 """Who works when, from a list of shifts or a rota file."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -119,8 +120,8 @@ def read_shifts(node: Node, context: Context) -> tuple[Shift, ...]:
 
 def read_rota(node: Node, context: Context) -> tuple[Shift, ...]:
     """A table with a row for each shift, and a column for each of a shift's keys."""
-    table = context.table(node, ["weekdays", "hours"])
-    header = Place(table.place(0, table.names[0]).file) if len(table) else node.place
+    table = context.table(node, _COLUMNS)
+    header = Place(table.file)
     if not 0 < len(table) <= MAX_ROTA_ROWS:
         raise InputError(
             f"the rota has {len(table):,} rows; give it from 1 to {MAX_ROTA_ROWS:,}", header
@@ -129,16 +130,18 @@ def read_rota(node: Node, context: Context) -> tuple[Shift, ...]:
         near = get_close_matches(name.casefold(), _COLUMNS, n=1, cutoff=0.75)
         if near and not table.has(near[0]):
             raise InputError(f'unknown column {quote(name)}; did you mean "{near[0]}"?', header)
-        if name and name.casefold() not in _COLUMNS:
+        if not near:
             context.notices.append(f"{header.file}: column {quote(name)} is not used.")
     for name in ("weekdays", "hours"):
-        if not table.has(name):
-            raise InputError(f'the rota has no column "{name}"; add it', header)
+        table.require(name, node.place)
     cells = {name: table.texts(name) for name in _COLUMNS if table.has(name)}
     for name in ("from", "until"):
         if name in cells:
             days = table.dates(name).astype("datetime64[D]").tolist()
             cells[name] = ["" if day is None else str(day) for day in days]
+    if "staff" in cells:
+        counts = table.numbers("staff").tolist()
+        cells["staff"] = ["" if math.isnan(count) else f"{count:g}" for count in counts]
     rows = []
     for row in range(len(table)):
         entries = {

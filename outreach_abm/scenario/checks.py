@@ -1,0 +1,154 @@
+"""Check that the sections of a scenario fit together."""
+
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+
+from outreach_abm.core.errors import InputError
+from outreach_abm.core.units import DAY_MS
+from outreach_abm.scenario.distributions import Distribution
+from outreach_abm.scenario.nodes import quote
+from outreach_abm.scenario.schema import (
+    NO_ACTION,
+    Action,
+    CallChannel,
+    MessageChannel,
+    Scenario,
+    Tailored,
+    Then,
+)
+from outreach_abm.scenario.values import known
+
+
+def check_sections(scenario: Scenario) -> None:
+    for action in scenario.actions.values():
+        _check_effects(action, scenario)
+        _check_follow_ups(action, scenario)
+    _check_talk_times(scenario)
+    _check_loops(scenario)
+    for controllers in scenario.policies.values():
+        for controller in controllers:
+            if isinstance(controller, Tailored):
+                _check_tailored(controller, scenario)
+
+
+def _check_effects(action: Action, scenario: Scenario) -> None:
+    patients = scenario.patients
+    for effect, section, name in (
+        (action.tires, patients.fatigue, "fatigue"),
+        (action.restores, patients.lapse, "lapse"),
+    ):
+        if section is None and effect.constant != 0:
+            raise InputError(f"there is no {name}; add patients.{name}, or remove it", effect.place)
+    eased: set[str] = set()
+    for ease in action.eases:
+        if patients.barriers is None:
+            raise InputError("there is no barrier to ease; add patients.barriers", ease.place)
+        place = ease.place_of("barrier")
+        known(ease.barrier, (*patients.barriers.names, "any"), "barrier", place)
+        if ease.barrier in eased:
+            raise InputError(f"this action eases {quote(ease.barrier)} twice; keep one", place)
+        eased.add(ease.barrier)
+
+
+def _check_follow_ups(action: Action, scenario: Scenario) -> None:
+    for then in action.then:
+        for name, value in then.sets.items():
+            known(name, scenario.patients.state, "state variable", value.place)
+        if then.calls_in is not None:
+            channel = scenario.actions[then.calls_in].channel
+            if isinstance(scenario.channels[channel], MessageChannel):
+                raise InputError(
+                    f"nobody can ring {quote(channel)}, a message channel; "
+                    'name an action on a call channel, or use "action"',
+                    then.place_of("calls_in"),
+                )
+
+
+def _check_talk_times(scenario: Scenario) -> None:
+    for name, channel in scenario.channels.items():
+        actions = [action for action in scenario.actions.values() if action.channel == name]
+        own = [action for action in actions if action.talk_time_ms is not None]
+        if isinstance(channel, MessageChannel):
+            if own:
+                problem = f"{quote(name)} is a message channel, where nobody talks; remove it"
+                raise InputError(problem, own[0].place_of("talk_time"))
+        elif "talk_time_ms" not in channel.model_fields_set:
+            callers = channel.inbound is not None and any(map(any, channel.inbound.per_hour))
+            if callers or len(own) < len(actions):
+                raise InputError('"talk_time" is missing; add it, such as "8 min"', channel.place)
+
+
+def _check_tailored(controller: Tailored, scenario: Scenario) -> None:
+    for name in controller.actions:
+        if name != NO_ACTION and not scenario.actions[name].eases:
+            raise InputError(
+                f"{quote(name)} eases no barrier, so it would never be chosen; "
+                'give it "eases", or use "kind: random"',
+                controller.place_of("actions"),
+            )
+
+
+def _instant(*durations: Distribution) -> bool:
+    # The clock counts whole milliseconds.
+    return all(duration.mean < 1 for duration in durations)
+
+
+def _follows_at_once(action: Action, then: Then, rung: bool, scenario: Scenario) -> bool:
+    """Whether `then` can happen at the instant that the action is ordered, or is `rung` in."""
+    if then.chance.constant == 0 or not _instant(then.after_ms):
+        return False
+    if then.upon == "expired":
+        # A closed line turns a caller away at once; an order takes time to expire.
+        return rung
+    answered = then.upon in ("reached", "responded")
+    if rung and not answered:
+        return False
+    if then.upon == "responded":
+        response = scenario.patients.response
+        if (response and response.ends_outreach) or not _instant(action.respond_after_ms):
+            return False
+    channel = scenario.channels[action.channel]
+    retry = action.retry or channel.retry
+    if then.upon == "exhausted" and retry.attempts > 1 and retry.after_ms:
+        return False
+    if isinstance(channel, MessageChannel):
+        return channel.per_second is None
+    if answered:
+        return _instant(action.talk_time_ms or channel.talk_time_ms, channel.wrap_time_ms)
+    return _instant(channel.no_answer_time_ms)
+
+
+def _check_loops(scenario: Scenario) -> None:
+    """A loop that takes no time could hold the clock for ever."""
+    links: dict[tuple[str, bool], dict[tuple[str, bool], Then]] = {
+        (name, rung): {
+            (target, then.calls_in is not None): then
+            for then in action.then
+            if (target := then.action or then.calls_in)
+            and _follows_at_once(action, then, rung, scenario)
+        }
+        for name, action in scenario.actions.items()
+        for rung in (False, True)
+    }
+    try:
+        TopologicalSorter(links).prepare()
+    except CycleError as error:
+        loop = error.args[1][::-1]
+        path = " -> ".join(name for name, _ in loop[:6]) + (" ..." if len(loop) > 6 else "")
+        raise InputError(
+            f'{path} is a loop that takes no time; add a delay such as "after: 1 h"',
+            links[loop[0]][loop[1]].place,
+        ) from None
+
+
+def notices_for(scenario: Scenario) -> Iterator[str]:
+    """Settings that are valid, but have no effect in this run."""
+    if scenario.population is None and scenario.actions:
+        yield "There is no population, so no action is ever ordered."
+    for entry in scenario.scheduled:
+        if entry.at_ms >= scenario.days * DAY_MS:
+            yield f"{entry.place}: these orders fall after the run ends."
+    for channel in scenario.channels.values():
+        unused = channel.shifts if isinstance(channel, CallChannel) and not channel.needs else ()
+        if any(shift.skills for shift in unused):
+            yield f'{channel.place}: without "needs", skills have no effect.'

@@ -20,6 +20,9 @@ from outreach_abm.store.spool import FinishedRun
 
 # Runs that finish this close together share a transaction, and so one wait for the disk.
 COMMIT_EVERY_S = 1.0
+# Bad input nearly always shows in a policy's first run, so the file is left alone until every
+# policy has had one, or for this long. More would put too much at risk if the process were killed.
+TRIAL_S = 30.0
 _PACKAGES = ("outreach-abm", "mesa", "simpy", "numpy", "scipy", "pandas")
 
 
@@ -68,11 +71,8 @@ class StudyWriter:
     def add(self, run: FinishedRun) -> None:
         self._runs.append(run)
         self._untried.discard((run.variant, run.policy))
-        # Bad input nearly always shows in a policy's first run, so the file is left alone until
-        # every policy has had one.
-        if self.study is None and self._untried:
-            return
-        if time.monotonic() - self._committed_at >= COMMIT_EVERY_S:
+        on_trial = self.study is None and self._untried
+        if time.monotonic() - self._committed_at >= (TRIAL_S if on_trial else COMMIT_EVERY_S):
             self._commit()
 
     def finish(self, summary: Mapping[str, object]) -> None:

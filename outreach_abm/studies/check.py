@@ -3,8 +3,10 @@
 from dataclasses import asdict, dataclass
 
 from outreach_abm.model import OutreachModel
+from outreach_abm.scenario.changes import Changes
+from outreach_abm.scenario.load import Source
 from outreach_abm.studies.meaning import count_patients, meaning_of
-from outreach_abm.studies.study import Arm, Changes, Options, Source, load_arms, notices_of
+from outreach_abm.studies.study import Arm, Options, load_arms, notices_of
 
 MOST_PATIENTS_TRIED = 200_000
 

@@ -5,16 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from outreach_abm.patients.agent import PatientAgent
+from outreach_abm.scenario.changes import Changes
+from outreach_abm.scenario.load import Source
 from outreach_abm.studies.comparison import Comparison
-from outreach_abm.studies.study import (
-    Arm,
-    Changes,
-    Events,
-    Options,
-    Source,
-    load_arms,
-    open_study,
-)
+from outreach_abm.studies.study import Arm, Events, Options, load_arms, open_study
 
 
 def run(

@@ -13,14 +13,13 @@ import pandas as pd
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.core.records import Flag
 from outreach_abm.patients.agent import PatientAgent
-from outreach_abm.scenario.load import load_variants
+from outreach_abm.scenario.changes import Changes
+from outreach_abm.scenario.load import Source, load_variants
 from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.writer import StudyWriter
 from outreach_abm.studies.jobs import Job
 from outreach_abm.studies.runner import Runner
 
-Source: TypeAlias = str | Path | Mapping[str, object]
-Changes: TypeAlias = Sequence[str] | Mapping[str, object]
 Events: TypeAlias = Literal["first", "all", "none"]
 
 
@@ -52,8 +51,8 @@ class Options:
         """`set`, followed by the seed and the replications where they are given."""
         given = {"seed": self.seed, "replications": self.replications}
         extra = {key: value for key, value in given.items() if value is not None}
-        if isinstance(self.set, Mapping) or not self.set:
-            return {**dict(self.set or {}), **extra}  # type: ignore[arg-type]
+        if self.set is None or isinstance(self.set, Mapping):
+            return {**(self.set or {}), **extra}
         return [*_listed(self.set), *(f"{key}={value}" for key, value in extra.items())]
 
     def arguments(self) -> dict[str, object]:

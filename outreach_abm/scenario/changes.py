@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario.document import MAX_DEPTH, from_data, parse_value
-from outreach_abm.scenario.nodes import Items, Node, Section, entries_of, is_null, quote
+from outreach_abm.scenario.nodes import Items, Node, Section, entries_at, entries_of, is_null, quote
 
 Changes = Sequence[str] | Mapping[str, object]
+
+# The keys with which a change may begin a new entry. With any other, its name is a slip.
+_BEGUN_BY = {"channels": ("kind",), "actions": ("channel",), "policies": ("kind", "file", "0")}
 
 
 class Change(NamedTuple):
@@ -48,6 +51,13 @@ def apply(document: Node, change: Change) -> Node:
         )
     if "[" in change.key:
         raise InputError("a list item goes by its index, as in shifts.0.staff", change.value.place)
+    if parts[0] in _BEGUN_BY and len(parts) > 2 and parts[2] not in _BEGUN_BY[parts[0]]:
+        names = entries_at(document, parts[0])
+        if not any(f"{change.key}.".startswith(f"{parts[0]}.{name}.") for name in names):
+            raise InputError(
+                f"there is no {quote(parts[1])} in {parts[0]}; {suggest(parts[1], names)}",
+                change.value.place,
+            )
     return _replace(document, parts, change.value)
 
 

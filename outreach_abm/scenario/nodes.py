@@ -47,7 +47,7 @@ def quote(text: str) -> str:
 def wrong(node: Node, expected: str) -> InputError:
     """The error for a value of the wrong form."""
     if isinstance(node, Scalar):
-        found = "nothing" if node.null else quote(node.text)
+        found = "nothing" if node.null or not node.text else quote(node.text)
     else:
         found = "a list" if isinstance(node, Items) else "keys and values"
     return InputError(f"expected {expected}, but found {found}", node.place)

@@ -79,6 +79,15 @@ def time_of_day(node: Node, context: Context) -> int:
     return time_ms
 
 
+def _may_mean_afternoon(written: list[str], start_ms: int, end_ms: int) -> bool:
+    """Whether 9:00-5:00 or 1:00-5:00pm is on a 12-hour clock, and so not the shift it seems."""
+    bare = [re.fullmatch(r"[1-9][:.][0-9]{2}", end.strip()) is not None for end in written]
+    noon_ms = DAY_MS // 2
+    if bare[1] and end_ms < start_ms < min(end_ms + noon_ms, noon_ms + HOUR_MS):
+        return True
+    return bare[0] and "p" in written[1] and start_ms + noon_ms < end_ms
+
+
 def spans(node: Node, context: Context) -> tuple[Span, ...]:
     """Ranges of hours, in order and not overlapping."""
     found: list[Span] = []
@@ -90,6 +99,12 @@ def spans(node: Node, context: Context) -> tuple[Span, ...]:
             if ends[0] == ends[1]:
                 raise InputError(
                     f'{quote(part)} ends when it starts; for a whole day write "00:00-24:00"',
+                    item.place,
+                )
+            if _may_mean_afternoon(re.split(_TO, part), ends[0], ends[1]):
+                raise InputError(
+                    f"{quote(part)} could mean morning or afternoon; "
+                    'write it like "09:00-17:00" or "9am-5pm"',
                     item.place,
                 )
             found.append((ends[0], ends[1] if ends[1] > ends[0] else ends[1] + DAY_MS))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from outreach_abm.core.errors import InputError
 from outreach_abm.scenario.nodes import Node, Scalar, quote, text_of
@@ -22,6 +22,7 @@ class Context:
     channels: tuple[str, ...] = ()
     start: date = DEFAULT_START
     days: int = 1
+    date_order: Literal["day_first", "month_first"] | None = None
     digests: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
 
@@ -44,6 +45,6 @@ class Context:
         """The table that `node` names, with its digest noted."""
         from outreach_abm.scenario.tables import read_table
 
-        table = read_table(self.path(node), node.place, expect)
+        table = read_table(self.path(node), node.place, expect, date_order=self.date_order)
         self.digests[text_of(node, "the name of a file")] = table.digest
         return table

@@ -85,7 +85,7 @@ class Gamma(Distribution):
         from scipy.special import gammaincinv
 
         shape = (self.average / self.sd) ** 2
-        return gammaincinv(shape, u) * (self.average / shape)
+        return np.asarray(gammaincinv(shape, u) * (self.average / shape), np.float64)
 
     @property
     def mean(self) -> float:
@@ -144,7 +144,7 @@ class Integers(Distribution):
 
     def quantile(self, u: Floats) -> Floats:
         steps = np.minimum(np.floor(u * (self.high - self.low + 1)), self.high - self.low)
-        return (self.low + steps) * self.unit
+        return np.asarray((self.low + steps) * self.unit, np.float64)
 
     @property
     def mean(self) -> float:

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 from charset_normalizer import from_bytes
-from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.scenario.nodes import Items, Node, Scalar, Section, items_of, quote, wrong

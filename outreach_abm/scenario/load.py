@@ -239,6 +239,7 @@ def _read_population(given: dict[str, Any], context: Context) -> None:
     if "population" in given:
         node = given["population"]
         population = given["population"] = Population.read(node, context)
+        context.date_order = population.date_order
         check_population(population, context.parameters)
         if population.file is not None:
             name = node.entries["file"]

@@ -284,3 +284,11 @@ def test_the_examples_in_the_reference_load():
     page = (Path(__file__).parents[2] / "docs" / "scenario.md").read_text(encoding="utf-8")
     text = "".join(block.partition("```")[0] for block in page.split("```yaml\n")[1:])
     assert load(text=text, variant="larger_team").channels["human"].shifts[0].staff == 3
+
+
+def test_an_ambiguous_rota_date_needs_a_date_order():
+    Path("rota.csv").write_text("name,weekdays,hours,from\nA,Mon,09:00-17:00,01/02/2027\n")
+    with pytest.raises(InputError, match="date_order"):
+        load(*ROTA)
+    (shift,) = load(*ROTA, "population.date_order=day_first").channels["human"].shifts
+    assert shift.from_ == date(2027, 2, 1)

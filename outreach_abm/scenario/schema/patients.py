@@ -59,7 +59,7 @@ class Population(Settings):
 
     @classmethod
     def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
-        for key in ("where", "id", "joins", "date_order"):
+        for key in ("where", "id", "joins"):
             if key in given and "file" not in given:
                 raise InputError(
                     f'"{key}" is about a roster; add "file", or remove it', given[key].place

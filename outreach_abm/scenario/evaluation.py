@@ -1,7 +1,7 @@
 """An expression becomes a function over columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from typing import TypeAlias
 
@@ -36,6 +36,22 @@ class Frame:
     def of(self, column: Value) -> Value:
         """This frame's rows of a column; it may be the column itself, so never change it."""
         return column if self.everybody else column[self.rows]
+
+    @property
+    def index(self) -> Ints | slice:
+        """Where to write this frame's rows of a column."""
+        return slice(None) if self.everybody else self.rows
+
+    def only(self, chosen: Flags) -> "Frame":
+        """The chosen rows of a frame that has one time and one occurrence."""
+        if chosen.all():
+            return self
+        return Frame(self.rows.compress(chosen), self.occurrence, self.now_ms, self.ending)
+
+    def counting(self, taken: Value) -> "Frame":
+        """The same rows, of which only those `taken` need valid draws."""
+        taken = self.taken & taken
+        return Frame(self.rows, self.occurrence, self.now_ms, self.ending, self.everybody, taken)
 
     @property
     def today_ms(self) -> int | Ints:
@@ -96,6 +112,10 @@ class Compiled:
         flags: Flags = _spread(self.value(frame, truth), frame)
         return flags
 
+    def select(self, frame: Frame) -> Frame:
+        """The rows for which it holds."""
+        return frame.only(self.holds(frame))
+
 
 def _spread(value: Value, frame: Frame) -> Value:
     if value.shape == frame.rows.shape:
@@ -150,10 +170,10 @@ def _branches(kind: str, parts: list[Reader], frame: Frame) -> list[Value]:
     holds = truth(values[0])
     if kind == "IfExp":
         sides = zip(parts[1:], (holds, ~holds), strict=True)
-        return values + [part(replace(frame, taken=frame.taken & side)) for part, side in sides]
+        return values + [part(frame.counting(side)) for part, side in sides]
     for part in parts[1:]:
         holds = truth(values[-1])
-        frame = replace(frame, taken=frame.taken & (holds if kind == "And" else ~holds))
+        frame = frame.counting(holds if kind == "And" else ~holds)
         values.append(part(frame))
     return values
 

@@ -107,7 +107,7 @@ def _choose(condition: Value, then: Value, otherwise: Value) -> Value:
         a, b = as_categories(then), as_categories(otherwise)
         labels = list(dict.fromkeys(a.labels + b.labels))
         codes = np.where(truth(condition), _recode(a, labels), _recode(b, labels))
-        return Categories(codes, tuple(labels))
+        return Categories(np.asarray(codes, dtype=np.int64), tuple(labels))
     if is_text(then) or is_text(otherwise):
         raise MismatchError("one side of if/else is text and the other is not; quote both")
     if not (is_date(then) and is_date(otherwise)):

@@ -1,0 +1,181 @@
+"""One channel's counts, waits, staff time and cost."""
+
+from collections import Counter
+
+import numpy as np
+
+from outreach_abm.channels.callers import CallOutcome, InboundRows
+from outreach_abm.channels.channel import Channel
+from outreach_abm.channels.orders import ContactRows, Outcome
+from outreach_abm.channels.switchboard import measured_from_ms
+from outreach_abm.channels.team import Team
+from outreach_abm.core.arrays import Floats, Ints
+from outreach_abm.core.records import Flag
+from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, NEVER_MS
+from outreach_abm.metrics import waits
+from outreach_abm.metrics.groups import Grouping, Metrics, ratio
+from outreach_abm.metrics.overload import MOST_EXPIRING, is_growing
+from outreach_abm.scenario import schema
+
+_ENDINGS = (Outcome.REACHED, Outcome.UNREACHED, Outcome.EXPIRED, Outcome.CANCELED)
+_DAILY = (
+    "orders",
+    "not_placed",
+    "attempts",
+    *(o.name.lower() for o in _ENDINGS),
+    "backlog",
+    "cost",
+)
+
+
+class ChannelAccount:
+    """Totals leave out the warm-up, and `daily` does not. `channel` is None if it has no work."""
+
+    def __init__(
+        self, name: str, scenario: schema.Scenario, channel: Channel | None, groups: list[Grouping]
+    ) -> None:
+        self.name = name
+        self._scenario, self._spec, self._channel = scenario, scenario.channels[name], channel
+        self._end_ms = scenario.days * DAY_MS
+        self._from_ms = measured_from_ms(scenario)
+        self._waits = waits.Waits(groups)
+        self._outcomes = np.zeros(len(Outcome))
+        self._totals: Counter[str] = Counter()
+        self._callers_waiting = np.zeros(scenario.days)
+        self._deadline = None
+        if channel is not None and (target := self._spec.service_target):
+            self._deadline = channel.calendar.deadline(target, channel.hours, inclusive=True)
+        self._inbound = (
+            None if isinstance(self._spec, schema.MessageChannel) else self._spec.inbound
+        )
+        self._takes_calls = self._inbound is not None or any(
+            then.calls_in and scenario.actions[then.calls_in].channel == name
+            for action in scenario.actions.values()
+            for then in action.then
+        )
+        self.daily: dict[str, Floats] = {key: np.zeros(scenario.days) for key in _DAILY}
+        if self._spec.kind == "call":
+            self.daily["staff_hours"] = np.zeros(scenario.days)
+        if self._takes_calls:
+            self.daily["inbound.calls"] = np.zeros(scenario.days)
+            self.daily["inbound.hang_ups"] = np.zeros(scenario.days)
+
+    def _add(self, key: str, days: Ints, amounts: Floats, measured: Floats) -> None:
+        self.daily[key] += np.bincount(days, amounts, self._scenario.days)
+        self._totals[key] += float(amounts[measured].sum())  # type: ignore[assignment]
+
+    def busy_cost(self, start_ms: Ints, end_ms: Ints) -> Floats:
+        return (np.minimum(end_ms, self._end_ms) - start_ms) * (
+            self._spec.cost.per_busy_minute / MINUTE_MS
+        )
+
+    def add_contacts(self, rows: ContactRows, patients: Ints, cost: Floats) -> None:
+        days = self._scenario.days
+        measured = rows.ordered_ms >= self._from_ms
+        attempted = rows.start_ms != NEVER_MS
+        start_day = np.minimum(rows.start_ms // DAY_MS, days - 1)
+        self._add("attempts", start_day, attempted.astype(np.float64), measured)
+        self._add("cost", start_day, cost, measured)
+        # What ends at midnight belongs to the day before, unless it also began then.
+        ended_ms = np.maximum(rows.done_ms - 1, rows.start_ms * attempted)
+        cells = ended_ms // DAY_MS * len(Outcome) + rows.outcome
+        by_day = np.bincount(cells, minlength=days * len(Outcome)).reshape(days, -1)
+        for outcome in _ENDINGS:
+            self.daily[outcome.name.lower()] += by_day[:, outcome]
+        self._outcomes += np.bincount(rows.outcome[measured], minlength=len(Outcome))
+
+        last = measured & (rows.outcome != Outcome.RETRIED)
+        if not last.all():
+            rows, patients = ContactRows._make(column[last] for column in rows), patients[last]
+        fates = (rows.first_ms == NEVER_MS) * waits.NEVER_ATTEMPTED
+        if self._deadline is not None:
+            deadline_ms = self._deadline(rows.ordered_ms)
+            tried = rows.first_ms <= deadline_ms
+            reached = (rows.outcome == Outcome.REACHED) & (rows.start_ms <= deadline_ms)
+            due = (rows.outcome != Outcome.CANCELED) & (deadline_ms < self._end_ms)
+            fates += due * (
+                waits.DUE + tried * waits.TRIED_IN_TIME + reached * waits.REACHED_IN_TIME
+            )
+        self._waits.add(patients, np.minimum(rows.first_ms, rows.done_ms) - rows.ordered_ms, fates)
+
+    def add_inbound(self, rows: InboundRows, cost: Floats) -> None:
+        measured = rows.arrived_ms >= self._from_ms
+        day = rows.arrived_ms // DAY_MS
+        self._add("inbound.calls", day, np.ones(len(day)), measured)
+        self._add("inbound.hang_ups", day, (rows.outcome == CallOutcome.ABANDONED) * 1.0, measured)
+        self._add("cost", day, cost, measured)
+        wait_ms = rows.left_ms - rows.arrived_ms
+        self._totals["inbound.wait_ms"] += int(wait_ms[measured].sum())
+        if self._inbound and (target_ms := self._inbound.service_target_ms) is not None:
+            due = measured & (rows.arrived_ms + target_ms < self._end_ms)
+            met = due & (rows.outcome == CallOutcome.ANSWERED) & (wait_ms <= target_ms)
+            self._totals["inbound.due"] += int(due.sum())
+            self._totals["inbound.met"] += int(met.sum())
+
+    def close_day(self, day: int) -> None:
+        if self._channel is not None:
+            self.daily["backlog"][day] = self._channel.backlog
+        if isinstance(self._channel, Team):
+            self._callers_waiting[day] = self._channel.line.clear_hang_ups((day + 1) * DAY_MS)
+            self._channel.line.tape.drain(8_192)
+
+    def finish(self) -> Metrics:
+        """The channel's metrics, without its name. Call it once, after every row is in."""
+        totals = self._totals
+        if self._channel is not None:
+            for key, counts in (
+                ("orders", self._channel.placed),
+                ("not_placed", self._channel.not_placed),
+            ):
+                for (day, measured), count in counts.items():
+                    self.daily[key][day] += count
+                    totals[key] += count * measured
+        staffing = self._staffing() if self._spec.kind == "call" else {}
+        metrics: Metrics = {key: float(totals[key]) for key in ("orders", "not_placed", "attempts")}
+        metrics |= {o.name.lower(): self._outcomes.item(o) for o in Outcome if o != Outcome.RETRIED}
+        metrics |= {"cost": float(totals["cost"]), **staffing}
+        metrics |= self._waits.metrics(self._deadline is not None)
+        if self._takes_calls:
+            calls = totals["inbound.calls"]
+            metrics |= {
+                "inbound.calls": float(calls),
+                "inbound.abandoned": ratio(totals["inbound.hang_ups"], calls),
+                "inbound.wait_mean_min": ratio(totals["inbound.wait_ms"] / MINUTE_MS, calls),
+                "inbound.service_level": ratio(totals["inbound.met"], totals["inbound.due"]),
+            }
+        if isinstance(self._spec, schema.CallChannel) and self._spec.needs:
+            team = self._channel
+            metrics["no_skill"] = float(
+                len(team.lanes.without_skill) if isinstance(team, Team) else 0
+            )
+        return metrics
+
+    def _staffing(self) -> Metrics:
+        periods = self._channel.timesheet.periods if isinstance(self._channel, Team) else []
+        table = np.array(periods, np.int64).reshape(-1, 5)
+        from_ms, paid_ms, _, _, overtime_ms = table.T
+        day, measured = from_ms // DAY_MS, from_ms >= self._from_ms
+        self._add("staff_hours", day, paid_ms / HOUR_MS, measured)
+        wages = (paid_ms + overtime_ms) / HOUR_MS * self._spec.cost.per_staff_hour
+        self._add("cost", day, wages, measured)
+        _, paid, on_duty, busy, overtime = table[measured].sum(axis=0).tolist()
+        return {
+            "utilization": ratio(busy - overtime, on_duty),
+            "overtime_min": overtime / MINUTE_MS,
+            "staff_hours": paid / HOUR_MS,
+        }
+
+    def flags(self, metrics: Metrics) -> list[Flag]:
+        flags, daily = [], self.daily
+        if is_growing(daily["backlog"], daily["orders"]) or (
+            self._takes_calls and is_growing(self._callers_waiting, daily["inbound.calls"])
+        ):
+            message = "the backlog is still growing at the end, so waits depend on the run's length"
+            flags.append(Flag("backlog_growing", self.name, message))
+        if (metrics["expired"] or 0) > MOST_EXPIRING * (metrics["orders"] or 0):
+            message = "over a tenth of orders expire, which hides the backlog"
+            flags.append(Flag("expiring", self.name, message))
+        if count := metrics.get("no_skill"):
+            message = f"{count:,.0f} patients need a skill that nobody has"
+            flags.append(Flag("no_skill", self.name, message))
+        return flags

@@ -1,0 +1,96 @@
+"""Reads the channels' tapes, once, for both the metrics and the event log."""
+
+import numpy as np
+
+from outreach_abm.channels.callers import CallOutcome, InboundRows
+from outreach_abm.channels.orders import ContactRows, Outcome
+from outreach_abm.channels.switchboard import Switchboard
+from outreach_abm.channels.team import Team
+from outreach_abm.core.arrays import Ints
+from outreach_abm.core.journal import Journal
+from outreach_abm.core.units import DAY_MS, NEVER_MS
+from outreach_abm.metrics.channel import ChannelAccount
+from outreach_abm.metrics.groups import Grouping
+from outreach_abm.scenario.schema import Scenario
+
+_LOGGED_AS = {
+    Outcome.UNREACHED: "unanswered",
+    Outcome.RETRIED: "unanswered",
+    Outcome.BACKLOG: "waiting",
+}
+
+
+class Ledger:
+    def __init__(self, scenario: Scenario, size: int, journal: Journal) -> None:
+        self._scenario, self._size, self._journal = scenario, size, journal
+        self._end_ms = scenario.days * DAY_MS
+        self.accounts: dict[str, ChannelAccount] = {}
+        actions, channels = scenario.actions.values(), list(scenario.channels)
+        self._channel_of = np.array([channels.index(a.channel) for a in actions], np.int64)
+        self._attempt_cost = np.array(
+            [a.cost + scenario.channels[a.channel].cost.per_attempt for a in actions]
+        )
+        self._actions = journal.labels_of(scenario.actions)
+        self._outcomes = journal.labels_of(_LOGGED_AS.get(o, o.name.lower()) for o in Outcome)
+        self._call_outcomes = journal.labels_of(o.name.lower() for o in CallOutcome)
+        self._workers: dict[str, Ints] = {}
+
+    def open_accounts(self, board: Switchboard, groups: list[Grouping]) -> None:
+        for name in self._scenario.channels:
+            channel = board.channels.get(name)
+            self.accounts[name] = ChannelAccount(name, self._scenario, channel, groups)
+            workers = channel.rota.workers if isinstance(channel, Team) else []
+            self._workers[name] = self._journal.labels_of(worker.name for worker in workers)
+
+    def read_contacts(self, chunk: Ints) -> None:
+        channels = self._channel_of[chunk[0] // self._size]
+        for number, account in enumerate(self.accounts.values()):
+            mine = channels == number
+            if mine.any():
+                self._read(
+                    account, ContactRows(*(chunk if mine.all() else chunk.compress(mine, 1)))
+                )
+
+    def _read(self, account: ChannelAccount, rows: ContactRows) -> None:
+        actions = rows.slot // self._size
+        patients = rows.slot - actions * self._size
+        cost = self._attempt_cost[actions] + account.busy_cost(rows.start_ms, rows.end_ms)
+        cost[rows.start_ms == NEVER_MS] = 0
+        account.add_contacts(rows, patients, cost)
+        if self._journal.is_kept:
+            unfinished = (rows.outcome == Outcome.IN_SERVICE) | (rows.outcome == Outcome.BACKLOG)
+            self._journal.log(
+                "contacts",
+                len(patients),
+                patient=patients,
+                action=self._actions[actions],
+                channel=self._journal.label(account.name),
+                attempt=rows.attempt,
+                ordered_ms=rows.ordered_ms,
+                start_ms=rows.start_ms,
+                end_ms=np.where(unfinished, NEVER_MS, np.minimum(rows.end_ms, self._end_ms)),
+                worker=self._workers[account.name][rows.worker],
+                outcome=self._outcomes[rows.outcome],
+                cost=cost,
+                source=rows.source,
+            )
+
+    def read_inbound(self, channel: str, chunk: Ints) -> None:
+        account, rows = self.accounts[channel], InboundRows(*chunk)
+        cost = account.busy_cost(rows.left_ms, rows.end_ms)
+        account.add_inbound(rows, cost)
+        if self._journal.is_kept:
+            waiting = rows.outcome == CallOutcome.WAITING
+            self._journal.log(
+                "inbound",
+                len(cost),
+                time_ms=rows.arrived_ms,
+                patient=rows.patient,
+                channel=self._journal.label(channel),
+                action=self._actions[rows.action],
+                wait_ms=rows.left_ms - rows.arrived_ms,
+                end_ms=np.where(waiting, NEVER_MS, np.minimum(rows.end_ms, self._end_ms)),
+                worker=self._workers[channel][rows.worker],
+                outcome=self._call_outcomes[rows.outcome],
+                cost=cost,
+            )

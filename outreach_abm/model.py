@@ -1,0 +1,178 @@
+"""Patients, channels and controllers on one SimPy clock."""
+
+from functools import cached_property
+from typing import Any
+
+import mesa
+import numpy as np
+import simpy
+from mesa.agent import AgentSet
+
+from outreach_abm.channels.switchboard import Switchboard
+from outreach_abm.core.arrays import Ints
+from outreach_abm.core.clock import Moment, Phase, Process
+from outreach_abm.core.draws import Draws
+from outreach_abm.core.errors import InputError, suggest
+from outreach_abm.core.journal import CHUNK_ROWS, Journal
+from outreach_abm.core.records import LogSink, RunResult
+from outreach_abm.core.units import DAY_MS
+from outreach_abm.metrics.groups import groupings
+from outreach_abm.metrics.ledger import Ledger
+from outreach_abm.metrics.patients import PatientAccount
+from outreach_abm.patients.agent import PatientAgent, PatientAgents
+from outreach_abm.patients.cohort import Cohort
+from outreach_abm.patients.enrollment import Stop
+from outreach_abm.patients.population import Population, draw_population
+from outreach_abm.policies.controller import make_controllers
+from outreach_abm.scenario.schema import Scenario
+
+
+class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
+    """One replication of one policy, by default the first. `step()` is a day; `run()` is all."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        policy: str | None = None,
+        replication: int = 0,
+        *,
+        patient_class: type[PatientAgent] = PatientAgent,
+        log: LogSink | None = None,
+        population: Population | None = None,
+    ) -> None:
+        # Mesa's own generators are for users' agents; the engine draws by key.
+        super().__init__(rng=np.random.default_rng([scenario.seed, replication]))
+        self.policy = next(iter(scenario.policies)) if policy is None else policy
+        if self.policy not in scenario.policies:
+            fix = suggest(self.policy, scenario.policies)
+            raise InputError(f'there is no policy "{self.policy}"; {fix}')
+        self.settings = scenario  # Mesa owns the name `scenario`.
+        self.day = 0
+        self.env = simpy.Environment()
+        draws = Draws(scenario.seed, replication)
+        self._journal = Journal(log)
+        self.cohort = Cohort(
+            scenario, population or draw_population(scenario, draws), draws, self._journal
+        )
+        self._ledger = Ledger(scenario, self.cohort.size, self._journal)
+        self.board = Switchboard(scenario, self.env, self.cohort, self._journal, self._ledger)
+        self.patient_agents = PatientAgents(self, self.cohort, patient_class)
+        try:
+            self._start(patient_class)
+        except BaseException:
+            self.release()
+            raise
+
+    def _start(self, patient_class: type[PatientAgent]) -> None:
+        scenario, agents = self.settings, self.patient_agents
+        self.controllers = make_controllers(self, self.board, scenario.policies[self.policy])
+        self.board.staff(a for controller in self.controllers for a in controller.policy.actions)
+        self._patients = PatientAccount(scenario, self.cohort)
+        self.cohort.start()
+        self._groups = groupings(self.cohort.scope, scenario.report.by)
+        self._ledger.open_accounts(self.board, self._groups)
+        self.board.start(agents.contact_hook if agents.hears_contacts else None)
+        for position, controller in enumerate(self.controllers):
+            controller.start(position)
+        self.env.process(self._advance_patients())
+        if patient_class is not PatientAgent:
+            _ = agents.all
+
+    @cached_property
+    def patients(self) -> AgentSet:
+        """Every patient's agent, in row order."""
+        return AgentSet(self.patient_agents.all, random=self.random)
+
+    @property  # type: ignore[misc, unused-ignore]
+    def agents(self) -> Any:
+        _ = self.patient_agents.all
+        return super().agents
+
+    @property
+    def agents_by_type(self) -> Any:
+        _ = self.patient_agents.all
+        return super().agents_by_type
+
+    @property
+    def agent_types(self) -> list[type]:
+        return list(self.agents_by_type)
+
+    def backlog(self, channel: str) -> int:
+        """How many orders wait on a channel now."""
+        if channel not in self.settings.channels:
+            fix = suggest(channel, self.settings.channels)
+            raise InputError(f'there is no channel "{channel}"; {fix}')
+        return self.board.channels[channel].backlog if channel in self.board.channels else 0
+
+    def step(self) -> None:
+        """Advance one day. After the last, `running` is false and this does nothing."""
+        if self.day < self.settings.days:
+            self.env.run(until=Moment(self.env, (self.day + 1) * DAY_MS, Phase.PAUSE))
+            for account in self._ledger.accounts.values():
+                account.close_day(self.day)
+            self.board.book.tape.drain(CHUNK_ROWS)
+            self._journal.drain(CHUNK_ROWS)
+            self.day += 1
+        self.running = self.day < self.settings.days
+
+    def run(self) -> RunResult:
+        """Run whatever days are left, and give the result."""
+        try:
+            while self.day < self.settings.days:
+                self.step()
+            return self._result
+        finally:
+            self.release()
+
+    def release(self) -> None:
+        """Let the model be freed. Mesa 3.3 would keep it alive, in a table of agents' ids."""
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+
+    def _advance_patients(self) -> Process:
+        cohort, step_ms = self.cohort, self.settings.step_ms
+        end_ms = self.settings.days * DAY_MS
+        leaves_ms = cohort.enrollment.leaves_ms
+        leavers = (leaves_ms <= end_ms).nonzero()[0]
+        leavers = leavers[leaves_ms[leavers].argsort(kind="stable")]
+        times_ms, firsts = np.unique(leaves_ms[leavers], return_index=True)
+        leaving = dict(zip(times_ms.tolist(), np.split(leavers, firsts[1:]), strict=False))
+        for at_ms in [at_ms for at_ms in leaving if at_ms % step_ms]:
+            self.board.later(at_ms, Phase.ADVANCE, self._end_follow_up, leaving[at_ms])
+
+        for now_ms in range(step_ms, end_ms + 1, step_ms):
+            yield Moment(self.env, now_ms, Phase.ADVANCE)
+            self.board.catch_up(now_ms)
+            frame, took = cohort.advance(now_ms)
+            self.patient_agents.step(frame, now_ms)
+            self._patients.count_step(frame, took, now_ms)
+            if now_ms in leaving:
+                self._end_follow_up(leaving[now_ms], now_ms)
+            if now_ms == end_ms and not cohort.enrollment.has_follow_up:
+                self._patients.take_outcomes(cohort.scope.rows, now_ms)
+            cohort.begin_step(now_ms)
+
+    def _end_follow_up(self, rows: Ints, now_ms: int) -> None:
+        self._patients.take_outcomes(rows, now_ms)
+        for row in rows.tolist():
+            self.cohort.enrollment.stop(row, now_ms, Stop.FOLLOW_UP)
+            self.board.discharge(row, now_ms)
+
+    @cached_property
+    def _result(self) -> RunResult:
+        self.board.finish()
+        self._journal.drain()
+        patients = self._patients
+        metrics, daily, flags = patients.metrics(self._groups), patients.daily(), patients.flags()
+        metrics["cost"] = cost = patients.cost
+        daily["cost"] = patients.daily_cost
+        for name, account in self._ledger.accounts.items():
+            own = account.finish()
+            flags += account.flags(own)
+            metrics |= {f"{name}.{key}": value for key, value in own.items()}
+            daily |= {f"{name}.{key}": values for key, values in account.daily.items()}
+            metrics["cost"] = cost = cost + (own["cost"] or 0.0)
+            daily["cost"] = daily["cost"] + account.daily["cost"]
+        for controller in self.controllers:
+            flags += controller.policy.flags()
+        columns = patients.columns() if self._journal.is_kept else {}
+        return RunResult(metrics, daily, tuple(flags), self._journal.labels, columns)

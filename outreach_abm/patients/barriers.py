@@ -1,0 +1,134 @@
+"""Barriers to taking a dose, and how far contacts have eased them."""
+
+from functools import reduce
+
+import numpy as np
+
+from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
+from outreach_abm.core.journal import Journal
+from outreach_abm.core.units import DAY_MS
+from outreach_abm.patients.scope import Changes, Meaning, Scope
+from outreach_abm.scenario import schema
+from outreach_abm.scenario.evaluation import Compiled, Frame
+from outreach_abm.scenario.expressions import Expression
+
+
+class Ease:
+    """One action's ease on one barrier, as it will stand at the end of today."""
+
+    def __init__(self, size: int, ease: schema.Ease) -> None:
+        self.barrier = ease.barrier
+        self.column = np.zeros(size)
+        self.in_use = False
+        self._half_life_ms = ease.half_life_ms
+        self._day_end_ms = DAY_MS
+
+    def set(self, rows: OneOrMany, now_ms: OneOrMany, by: OneOrMany) -> None:
+        if self._half_life_ms is not None:
+            by = by * 2.0 ** ((now_ms - self._day_end_ms) / self._half_life_ms)
+        self.column[rows] = by
+        self.in_use = True
+
+    def begin_day(self) -> None:
+        self._day_end_ms += DAY_MS
+        if self.in_use and self._half_life_ms is None:
+            self.column.fill(0)
+            self.in_use = False
+        elif self._half_life_ms is not None and self.in_use:
+            self.column *= 2.0 ** (-DAY_MS / self._half_life_ms)
+
+
+class Barriers:
+    def __init__(self, scope: Scope, barriers: schema.Barriers, journal: Journal) -> None:
+        self._scope = scope
+        self._spec = barriers
+        self._journal = journal
+        self._eases: list[Ease] = []
+        names = barriers.names
+        self._has: Flags = np.zeros((len(names), scope.size), np.bool_)
+        self._reports: Flags = self._has.copy()
+        self._profiles: Flags = np.array(
+            [[name in profile.has for profile in barriers.profiles] for name in names], np.bool_
+        ).reshape(len(names), len(barriers.profiles))
+        self._edges = np.cumsum([profile.share for profile in barriers.profiles])[:-1]
+        self._rules: list[Compiled] = []
+        self._levels: list[Compiled] = []
+        self._change: Compiled | None = None
+        scope.define("has", lambda name: self._meaning(self._has, name, Changes.EACH_STEP))
+        scope.define("reports", lambda name: self._meaning(self._reports, name, Changes.NEVER))
+
+    def _meaning(self, table: Flags, name: str, changes: Changes) -> Meaning:
+        column = table[self._spec.names.index(name)]
+        return Meaning(lambda frame: frame.of(column), changes)
+
+    def _bind(self, expression: Expression, purpose: str) -> Compiled:
+        return self._scope.bind(expression, f"barriers/{purpose}")
+
+    def start(self) -> None:
+        spec, frame = self._spec, self._scope.everybody(0)
+        self._levels = [self._bind(spec.level[name], f"level/{name}") for name in spec.names]
+        if spec.profiles:
+            self._has[:] = self._draw_profiles("profile", frame.rows)
+            chance = self._bind(spec.redraw_report, "redraw_report").chances(frame)
+            redrawn = self._scope.uniform_for_all("barriers/redraw", frame) < chance
+            self._reports[:] = np.where(
+                redrawn, self._draw_profiles("report", frame.rows), self._has
+            )
+            if spec.change_per_day.constant != 0:
+                self._change = self._bind(spec.change_per_day, "change_per_day")
+            return
+        self._rules = [self._bind(spec.has[name], f"has/{name}") for name in spec.names]
+        for has, rule in zip(self._has, self._rules, strict=True):
+            has[:] = rule.holds(frame)
+        for reports, name in zip(self._reports, spec.names, strict=True):
+            # A report written like the barrier itself takes the same draws, and so agrees with it.
+            kind = "has" if spec.reports[name].text == spec.has[name].text else "reports"
+            reports[:] = self._bind(spec.reports[name], f"{kind}/{name}").holds(frame)
+
+    def add_ease(self, ease: schema.Ease) -> Ease:
+        self._eases.append(Ease(self._scope.size, ease))
+        return self._eases[-1]
+
+    def _draw_profiles(self, purpose: str, rows: Ints, occurrence: OneOrMany = 0) -> Flags:
+        luck = self._scope.draws.stream(f"barriers/{purpose}").uniform(rows, occurrence)
+        return self._profiles[:, self._edges.searchsorted(luck, side="right")]
+
+    def change(self, frame: Frame, now_ms: int) -> None:
+        if self._change is not None:
+            chance = self._change.chances(frame)
+            if self._scope.step_ms != DAY_MS:
+                chance = 1 - (1 - chance) ** (self._scope.step_ms / DAY_MS)
+            luck = frame.of(self._scope.uniform_for_all("barriers/change", frame))
+            if len(rows := frame.rows.compress(luck < chance)):
+                drawn = self._draw_profiles("new profile", rows, frame.occurrence)
+                self._replace(rows, drawn, now_ms)
+        elif self._rules:
+            self._replace(frame.rows, np.array([r.holds(frame) for r in self._rules]), now_ms)
+
+    def _replace(self, rows: Ints, has: Flags, now_ms: int) -> None:
+        if self._journal.is_kept:
+            for position in (self._has[:, rows] != has).any(axis=0).nonzero()[0]:
+                held = np.array(self._spec.names)[has[:, position]]
+                detail = ", ".join(held) or "none"
+                self._journal.event("barrier_change", int(rows[position]), now_ms, detail)
+        self._has[:, rows] = has
+
+    def dose_chance(self, frame: Frame) -> Floats:
+        adds = self._spec.effect == "add"
+        chance, gain = np.ones(len(frame.rows)), np.zeros(len(frame.rows) if adds else 0)
+        for name, has, level in zip(self._spec.names, self._has, self._levels, strict=True):
+            constant = level.expression.constant
+            gap = frame.of(has) * (1 - (level.chances(frame) if constant is None else constant))
+            eases = [e.column for e in self._eases if e.in_use and e.barrier in (name, "any")]
+            if eases:
+                closed = reduce(np.maximum, map(frame.of, eases)) * gap
+                if adds:
+                    np.maximum(gain, closed, out=gain)
+                else:
+                    gap -= closed
+            chance *= np.subtract(1, gap, out=gap)
+        return chance + gain if adds else chance
+
+    def begin_day(self) -> None:
+        for ease in self._eases:
+            ease.begin_day()

@@ -1,0 +1,32 @@
+"""Values that the program cannot see: drawn once, or drifting."""
+
+from collections.abc import Mapping
+from math import exp, sqrt
+
+from outreach_abm.core.arrays import Floats
+from outreach_abm.patients.scope import Changes, Scope
+from outreach_abm.scenario import schema
+from outreach_abm.scenario.distributions import Distribution
+
+
+class HiddenValues:
+    def __init__(self, scope: Scope, hidden: Mapping[str, Distribution | schema.Drift]) -> None:
+        self._scope = scope
+        self._drifts: list[tuple[str, Floats, float]] = []
+        for name, value in hidden.items():
+            purpose = f"hidden/{name}"
+            if isinstance(value, Distribution):
+                drawn = value.column(scope.draws.stream(purpose).uniform(scope.rows))
+                scope.define_column(name, drawn, Changes.NEVER)
+            else:
+                column = scope.draws.in_turn(f"{purpose}/start", 0).standard_normal(scope.size)
+                self._drifts.append((purpose, column, exp(-scope.step_ms / value.memory_ms)))
+                scope.define_column(name, column, Changes.EACH_STEP)
+
+    def drift(self, step: int) -> None:
+        """One step of a stationary AR(1) with mean 0 and SD 1."""
+        for purpose, column, kept in self._drifts:
+            shock = self._scope.draws.in_turn(purpose, step).standard_normal(len(column))
+            shock *= sqrt(1 - kept**2)
+            column *= kept
+            column += shock

@@ -1,0 +1,159 @@
+"""What the names in expressions mean during a run."""
+
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from outreach_abm.core.arrays import Floats, Ints, OneOrMany
+from outreach_abm.core.draws import Draws
+from outreach_abm.core.errors import InputError
+from outreach_abm.core.units import DAY_MS, HOUR_MS, NEVER_MS
+from outreach_abm.scenario.evaluation import Compiled, Frame, Reader, compile_expression
+from outreach_abm.scenario.expressions import Expression, Reference
+
+
+class Changes(IntEnum):
+    """How often a value can change, and so how long it may be remembered."""
+
+    NEVER = 0
+    EACH_STEP = 1
+    EACH_DAY = 2  # And each step: it is whichever comes first.
+    EACH_HOUR = 3
+    ANY_TIME = 4
+
+
+class Meaning(NamedTuple):
+    read: Reader
+    changes: Changes
+
+
+# Takes the literal arguments of a name. Asking for a history is what starts recording it.
+Definition: TypeAlias = Callable[..., Meaning]
+Check: TypeAlias = Callable[[Compiled, Frame], OneOrMany]
+
+
+class Scope:
+    """The parts of the model define names here, and bind expressions to them."""
+
+    def __init__(self, size: int, draws: Draws, step_ms: int) -> None:
+        self.size = size
+        self.draws = draws
+        self.step_ms = step_ms
+        self.rows: Ints = np.arange(size, dtype=np.int64)
+        # A user's agent class can change any column, so it shortens what may be remembered.
+        self.least_change = Changes.NEVER
+        self._definitions: dict[str, Definition] = {}
+        self._on_contact: dict[str, Definition] = {}
+        self._terms: list[Term] = []
+
+    def define(self, name: str, definition: Definition) -> None:
+        self._definitions[name] = definition
+
+    def define_value(self, name: str, read: Reader, changes: Changes) -> None:
+        self.define(name, lambda: Meaning(read, changes))
+
+    def define_column(self, name: str, column: OneOrMany, changes: Changes) -> None:
+        """The column must from now on be changed only in place."""
+        self.define_value(name, lambda frame: frame.of(column), changes)
+
+    def define_hidden(self, name: str, now: Reader, at_step_start: Reader) -> None:
+        """Hidden state that changes within a step, which contacts read as the step found it."""
+        self.define_value(name, now, Changes.ANY_TIME)
+        self._on_contact[name] = lambda: Meaning(at_step_start, Changes.EACH_STEP)
+
+    def defines(self, name: str) -> bool:
+        return name in self._definitions
+
+    def meaning(self, reference: Reference, on_contact: bool = False) -> Meaning:
+        name, args = reference
+        frozen = on_contact and name in self._on_contact
+        return (self._on_contact if frozen else self._definitions)[name](*args or ())
+
+    def bind(
+        self,
+        expression: Expression,
+        purpose: str,
+        on_contact: bool = False,
+        instead: Mapping[Reference, Reader] | None = None,
+    ) -> Compiled:
+        """`purpose` keys the expression's draws. `instead` gives some names another meaning."""
+
+        def resolve(reference: Reference) -> Reader:
+            if instead and reference in instead:
+                return instead[reference]
+            if not self.defines(reference.name):
+                raise expression.error(f'"{reference.name}" has no value in this scenario')
+            return self.meaning(reference, on_contact).read
+
+        return compile_expression(expression, resolve, self.draws, purpose)
+
+    def term(self, expression: Expression, purpose: str, check: Check = Compiled.chances) -> "Term":
+        """Bind an expression on a contact. `check` is how to read it: as chances, say."""
+        compiled = self.bind(expression, purpose, on_contact=True)
+        changes = [self.meaning(name, on_contact=True).changes for name in expression.references]
+        if expression.draws:
+            changes.append(Changes.ANY_TIME)
+        term = Term(self, compiled, check, max([*changes, self.least_change]))
+        self._terms.append(term)
+        return term
+
+    def everybody(self, now_ms: int, occurrence: int = 0, ending: bool = False) -> Frame:
+        return Frame(self.rows, occurrence, now_ms, ending, everybody=True)
+
+    def uniform_for_all(self, purpose: str, frame: Frame) -> Floats:
+        """A draw for every patient, at the frame's occurrence."""
+        return self.draws.in_turn(purpose, int(frame.occurrence)).random(self.size)
+
+    def forget(self) -> None:
+        """Patients have advanced, so what was remembered for the step no longer holds."""
+        for term in self._terms:
+            term.forget()
+
+
+class Term:
+    """An expression on a contact, read for a batch or for one patient.
+
+    Reading one patient through NumPy is slow, so everybody is read at once and remembered
+    for as long as the value cannot change.
+    """
+
+    def __init__(self, scope: Scope, compiled: Compiled, check: Check, changes: Changes) -> None:
+        self.expression = compiled.expression
+        self.constant = compiled.expression.constant
+        self._scope = scope
+        self._compiled = compiled
+        self._check = check
+        self._changes = changes
+        self._from_ms = self._until_ms = 0
+        self._remembered: OneOrMany = None
+
+    def many(self, rows: Ints, now_ms: OneOrMany, occurrence: OneOrMany) -> Floats:
+        values: Floats = self._check(self._compiled, Frame(rows, occurrence, now_ms))
+        return values
+
+    def one(self, row: int, now_ms: int, occurrence: float) -> OneOrMany:
+        if not self._from_ms <= now_ms < self._until_ms:
+            self._remember(now_ms)
+        if self._remembered is not None:
+            return self._remembered[row]
+        return self.many(np.array([row], np.int64), now_ms, int(occurrence)).item()
+
+    def forget(self) -> None:
+        if self._changes > Changes.NEVER:
+            self._until_ms = 0
+
+    def _remember(self, now_ms: int) -> None:
+        self._from_ms, self._until_ms, self._remembered = 0, NEVER_MS, None
+        if self._changes == Changes.ANY_TIME:
+            return
+        if self._changes >= Changes.EACH_DAY:
+            period_ms = HOUR_MS if self._changes == Changes.EACH_HOUR else DAY_MS
+            self._from_ms = now_ms - now_ms % period_ms
+            self._until_ms = self._from_ms + period_ms
+        try:
+            values = self._check(self._compiled, self._scope.everybody(now_ms))
+        except InputError:
+            return  # A bad value matters only for a patient who is contacted.
+        self._remembered = np.array(values).data

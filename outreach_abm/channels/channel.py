@@ -180,7 +180,7 @@ class Channel(ABC):
             column[rows] = np.minimum(column[rows], at_ms)
 
     def _allowed_from(self, action: Action, rows: OneOrMany, now_ms: int) -> OneOrMany:
-        allowed_ms = now_ms if action.hours is None else action.hours.window(now_ms)[0]
+        allowed_ms: OneOrMany = now_ms if action.hours is None else action.hours.window(now_ms)[0]
         for limit in self.limits:
             allowed_ms = np.maximum(allowed_ms, limit.allowed_from_ms[rows])
         return allowed_ms

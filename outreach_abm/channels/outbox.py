@@ -2,7 +2,7 @@
 
 from heapq import heappop, heappush
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -32,6 +32,9 @@ class Lot(NamedTuple):
 
     def part(self, chosen: Ints | Flags | slice) -> "Lot":
         return Lot._make(column[chosen] for column in self)
+
+    def entry(self, position: int) -> Entry:
+        return cast(Entry, tuple([column.item(position) for column in self]))
 
     def entries(self) -> list[Entry]:
         return list(zip(*(column.tolist() for column in self), strict=True))
@@ -89,7 +92,7 @@ class Outbox(Channel):
     def _queue_one(self, entry: Entry, now_ms: int) -> None:
         heappush(self._ready, entry)
         plan = self._planned
-        if plan is None or entry[:3] < (plan.rank[-1], plan.ordered_ms[-1], plan.tie[-1]):
+        if plan is None or entry < plan.entry(-1):
             self._alarm.bring_forward(now_ms, self._phase)
 
     def _work(self) -> Process:
@@ -232,8 +235,7 @@ class Outbox(Channel):
         assert self._planned is not None
         at_ms, self._due_ms[row] = self._due_ms[row], NEVER_MS
         position = self._position[row]
-        rank, ordered_ms, tie, slot, ticket = (column.item(position) for column in self._planned)
-        if attempt := self._pick((rank, ordered_ms, tie, slot, ticket), at_ms):
+        if attempt := self._pick(self._planned.entry(position), at_ms):
             self._conclude(attempt, at_ms, at_ms, -1)
 
     def replan(self, now_ms: int) -> None:

@@ -1,6 +1,6 @@
 """One channel's counts, waits, staff time and cost."""
 
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from outreach_abm.channels.channel import Channel
 from outreach_abm.channels.orders import ContactRows, Outcome
 from outreach_abm.channels.switchboard import measured_from_ms
 from outreach_abm.channels.team import Team
-from outreach_abm.core.arrays import Floats, Ints
+from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
 from outreach_abm.core.records import Flag
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, NEVER_MS
 from outreach_abm.metrics import waits
@@ -40,7 +40,7 @@ class ChannelAccount:
         self._from_ms = measured_from_ms(scenario)
         self._waits = waits.Waits(groups)
         self._outcomes = np.zeros(len(Outcome))
-        self._totals: Counter[str] = Counter()
+        self._totals: defaultdict[str, float] = defaultdict(float)
         self._callers_waiting = np.zeros(scenario.days)
         self._deadline = None
         if channel is not None and (target := self._spec.service_target):
@@ -60,14 +60,13 @@ class ChannelAccount:
             self.daily["inbound.calls"] = np.zeros(scenario.days)
             self.daily["inbound.hang_ups"] = np.zeros(scenario.days)
 
-    def _add(self, key: str, days: Ints, amounts: Floats, measured: Floats) -> None:
+    def _add(self, key: str, days: Ints, amounts: OneOrMany, measured: Flags) -> None:
         self.daily[key] += np.bincount(days, amounts, self._scenario.days)
-        self._totals[key] += float(amounts[measured].sum())  # type: ignore[assignment]
+        self._totals[key] += float(amounts[measured].sum())
 
     def busy_cost(self, start_ms: Ints, end_ms: Ints) -> Floats:
-        return (np.minimum(end_ms, self._end_ms) - start_ms) * (
-            self._spec.cost.per_busy_minute / MINUTE_MS
-        )
+        busy_ms = (np.minimum(end_ms, self._end_ms) - start_ms).astype(np.float64)
+        return busy_ms * (self._spec.cost.per_busy_minute / MINUTE_MS)
 
     def add_contacts(self, rows: ContactRows, patients: Ints, cost: Floats) -> None:
         days = self._scenario.days

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from outreach_abm.core.arrays import Categories, Floats, Ints
+from outreach_abm.core.arrays import Categories, Floats, Ints, OneOrMany
 from outreach_abm.patients.scope import Scope
 from outreach_abm.scenario.expressions import Expression
 
@@ -20,7 +20,7 @@ class Grouping(NamedTuple):
     codes: Ints
     suffixes: tuple[str, ...]
 
-    def totals(self, values: Floats) -> Floats:
+    def totals(self, values: OneOrMany) -> Floats:
         return np.bincount(self.codes, values, len(self.suffixes)).astype(np.float64)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outreach_abm.core.arrays import Column, Flags, Floats, Ints
+from outreach_abm.core.arrays import Column, Flags, Floats, Ints, OneOrMany
 from outreach_abm.core.records import Flag
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.metrics.groups import Grouping, Metrics, ratio
@@ -57,12 +57,13 @@ class PatientAccount:
         for name, outcome in self._outcomes.items():
             self._values[name][rows] = outcome.finite(Frame(rows, 0, now_ms, ending=True))
 
-    def _step_ends(self, length_ms: int) -> Floats:
+    def _step_ends(self, length_ms: int) -> Ints:
         """How many ends of such a period each patient was followed through, after the warm-up."""
         enrollment, scenario = self._cohort.enrollment, self._scenario
         first = np.maximum(enrollment.joined_ms, scenario.warmup_ms) // length_ms
         last = np.minimum(enrollment.leaves_ms, scenario.days * DAY_MS) // length_ms
-        return np.maximum(last - first, 0).astype(np.float64)
+        ends: Ints = np.maximum(last - first, 0)
+        return ends
 
     @property
     def _counted(self) -> Flags:
@@ -77,23 +78,23 @@ class PatientAccount:
         cohort, counted = self._cohort, self._counted
         if self._scenario.population is None:
             return {"patients": 0.0}
-        shares = {}
+        shares: dict[str, tuple[OneOrMany, OneOrMany]] = {}
         if cohort.takes_doses:
-            shares["adherence"] = self._doses * 1.0, self._step_ends(DAY_MS)
+            shares["adherence"] = self._doses, self._step_ends(DAY_MS)
         if cohort.lapses:
-            shares["lapsed"] = self._lapsed_steps * 1.0, self._step_ends(self._scenario.step_ms)
+            shares["lapsed"] = self._lapsed_steps, self._step_ends(self._scenario.step_ms)
         for name, flags in (
             ("responded", cohort.responses.count > 0),
             ("opted_out", cohort.responses.opted_out),
             ("never_reached", ~cohort.reached),
         ):
-            shares[name] = (flags & counted) * 1.0, counted * 1.0
+            shares[name] = (flags & counted), counted
         finished = self._finished & counted
         for name, values in self._values.items():
-            shares[name] = np.where(finished, values, 0), finished * 1.0
-        counts = {"patients": counted * 1.0}
+            shares[name] = np.where(finished, values, 0), finished
+        counts = {"patients": counted}
         if self._scenario.population.follow_up_ms is not None:
-            counts["follow_up_unfinished"] = ~self._finished * 1.0
+            counts["follow_up_unfinished"] = ~self._finished
         metrics: Metrics = {}
         for group in groups:
             for name, column in counts.items():

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from outreach_abm.core.arrays import Flags, Ints, OneOrMany
+from outreach_abm.core.arrays import Flags, OneOrMany
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.patients.scope import Changes, Meaning, Scope
 from outreach_abm.scenario.evaluation import Frame
@@ -139,7 +139,7 @@ class History:
         self._on_dose.append(doses.record)
         return Meaning(doses.read, Changes.EACH_STEP)
 
-    def _start_times_received(self, action: str) -> Ints:
+    def _start_times_received(self, action: str) -> OneOrMany:
         total = RunningTotal(self._size, np.int64)
         self.on_reach[action].append(total.add_one)
         return total.total

@@ -129,9 +129,8 @@ class Term:
         self._from_ms = self._until_ms = 0
         self._remembered: OneOrMany = None
 
-    def many(self, rows: Ints, now_ms: OneOrMany, occurrence: OneOrMany) -> Floats:
-        values: Floats = self._check(self._compiled, Frame(rows, occurrence, now_ms))
-        return values
+    def many(self, rows: Ints, now_ms: OneOrMany, occurrence: OneOrMany) -> OneOrMany:
+        return self._check(self._compiled, Frame(rows, occurrence, now_ms))
 
     def one(self, row: int, now_ms: int, occurrence: float) -> OneOrMany:
         if not self._from_ms <= now_ms < self._until_ms:

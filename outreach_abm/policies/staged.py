@@ -61,7 +61,7 @@ class Staged(Policy):
                     self._enter(number, rows, now_ms, order)
 
     def _waited_out(self, number: int, now_ms: int) -> Ints:
-        rows = (self._entered == number).nonzero()[0]
+        rows: Ints = (self._entered == number).nonzero()[0]
         if not len(rows):
             return rows
         wait, actions = self._stages[number - 1].wait, self._action[rows]
@@ -74,7 +74,7 @@ class Staged(Policy):
                     self.observer.board.withdraw(row, action, now_ms)
             else:
                 since_ms[mine] = closed_ms[rows[mine]]
-        return rows[since_ms + wait.length_ms <= now_ms]
+        return rows.compress(since_ms + wait.length_ms <= now_ms)
 
     def _enter(self, number: int, rows: Ints, now_ms: int, order: Order) -> None:
         stage = self._stages[number - 1]

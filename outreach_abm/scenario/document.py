@@ -11,18 +11,17 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-from charset_normalizer import from_bytes
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.scenario.encoding import encoding_of
 from outreach_abm.scenario.nodes import Items, Node, Scalar, Section, items_of, quote, wrong
 
 MAX_BYTES = 2_000_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 30
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _NULLS = ("", "~", "null", "Null", "NULL")
 _COMMA = "inside { } or [ ] a comma ends a value, so put quotes around the whole value"
 
@@ -44,12 +43,9 @@ def read_document(path: Path, named_at: Place) -> tuple[Node, str]:
 
 @lru_cache(maxsize=8)
 def _parse_file(data: bytes, path: Path) -> Node:
-    # YAML is not prose, so looking untidy rules no encoding out.
-    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
-    decoded = min(found, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if decoded is None:
+    if (encoding := encoding_of(data)) is None:
         raise InputError("this is not a text file; save it as YAML in UTF-8", Place(str(path)))
-    return _Builder(str(decoded), Place(str(path), 1), path.parent).build()
+    return _Builder(data.decode(encoding), Place(str(path), 1), path.parent).build()
 
 
 def parse_value(text: str, place: Place) -> Node:

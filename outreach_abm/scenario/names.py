@@ -100,6 +100,11 @@ def check_expressions(scenario: Scenario) -> None:
     for expression in _expressions(tuple(getattr(scenario, part) for part in parts)):
         for reference in expression.references:
             scope.check(reference, expression)
+        if scenario.roster:
+            # Only these take text; everywhere else a stray cell is named by its line.
+            keys = expression.place.key.split(".")
+            takes_text = keys[0] == "report" or keys[-1] == "needs" or "record" in keys
+            scenario.roster.check_use(expression, "result" if takes_text else "number")
     for expression in _expressions((scenario.population, *(getattr(scenario, p) for p in parts))):
         _check_texts(expression, scope.choices)
 

@@ -18,6 +18,7 @@ from zipfile import BadZipFile, ZipFile
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.scenario.cells import name_key
+from outreach_abm.scenario.encoding import encoding_of
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -29,8 +30,6 @@ HEAD_ROWS = 100
 Row: TypeAlias = tuple[int, list[str]]
 
 _ZIP, _OLD_EXCEL, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
-# Left to choose among all code pages, the detector reads a lone "Peña" as Polish.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _UNIT = re.compile(r"\s*(\(\D*\)|\[\D*\]|-)?\s*")
 _VALUE = re.compile(r"\s*[+-]?\d[\d\s.,:/-]*")
 
@@ -139,14 +138,8 @@ _Reading: TypeAlias = tuple[str, Callable[[], Iterator[Row]], list[Row]]
 
 
 def _splittings(data: bytes, file: str) -> Iterator[_Reading]:
-    from charset_normalizer import from_bytes
-
-    # Tables are not prose, so looking untidy rules no encoding out.
-    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
-    match = min(found, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None:
+    if (encoding := encoding_of(data)) is None:
         raise _not_text(Place(file))
-    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     stated = re.match(r'"?sep=(.)"?\W*$', _lines(data, encoding).readline(80), re.IGNORECASE)
     for separator in stated[1].strip('"\r') or "," if stated else ",;\t|":
         rows = partial(_split, data, encoding, separator, file)

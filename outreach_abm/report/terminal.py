@@ -96,7 +96,7 @@ class _Numbers:
         self._unit, self._change_unit = ("%", " pts") if measure.is_share else ("", "")
         largest = max(abs(each["mean"] or 0) for each in means) * self._scale
         # Three digits of the largest mean, and up to two more to show the smallest difference.
-        decimals = max(0, 2 - floor(log10(largest))) if largest else 0
+        decimals = max(1 if measure.is_share else 0, 2 - floor(log10(largest or 100)))
         sizes = [abs(each["mean"]) * self._scale for each in changes if each["mean"]]
         needed = -floor(log10(min(sizes))) if sizes else 0
         self._decimals = min(max(decimals, needed), decimals + 2)

@@ -43,4 +43,8 @@ def check(scenario: Source, *, set: Changes | None = None) -> Checked:
 
 
 def _try_first_day(arm: Arm) -> None:
-    OutreachModel(arm.scenario, arm.policy).step()
+    model = OutreachModel(arm.scenario, arm.policy)
+    try:
+        model.step()
+    finally:
+        model.release()

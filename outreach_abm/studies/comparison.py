@@ -58,7 +58,7 @@ class Comparison:
     def metrics(self) -> pd.DataFrame:
         """A row for each run, indexed by variant, policy and replication."""
         frames = {(arm.variant, arm.policy): self._frames[arm.key] for arm in self.arms}
-        return pd.concat(frames, names=["variant", "policy", "replication"])
+        return pd.concat(frames, names=["variant", "policy", "replication"]).sort_index()
 
     @property
     def flags(self) -> pd.DataFrame:

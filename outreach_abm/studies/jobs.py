@@ -32,12 +32,16 @@ def simulate(
     model = OutreachModel(
         scenario, job.policy, job.replication, patient_class=job.patient_class, log=log
     )
-    if after_day is not None:
-        for day in range(1, scenario.days):
-            model.step()
-            after_day(day / scenario.days)
+    try:
+        if after_day is not None:
+            for day in range(1, scenario.days):
+                model.step()
+                after_day(day / scenario.days)
+        result = model.run()
+    finally:
+        model.release()
     oracle = scenario.is_oracle(job.policy)
-    return FinishedRun(job.variant, job.policy, job.replication, oracle, model.run(), log)
+    return FinishedRun(job.variant, job.policy, job.replication, oracle, result, log)
 
 
 def simulate_batch(jobs: Sequence[Job], spool_folder: Path) -> tuple[list[FinishedRun], float]:

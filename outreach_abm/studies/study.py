@@ -1,6 +1,5 @@
 """What every study that simulates shares: its options, one runner and one place in a database."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
@@ -150,16 +149,10 @@ def open_study(kind: str, name: str, options: Options, **arguments: object) -> I
         runner = stack.enter_context(Runner(options.workers, options.progress))
         writer = None
         if options.out is not False:
-            path = _default_path(name) if options.out is None else Path(options.out).expanduser()
-            writer = StudyWriter(path, kind, name, options.arguments() | arguments)
+            path = Path(f"results/{name}.sqlite" if options.out is None else options.out)
+            writer = StudyWriter(path.expanduser(), kind, name, options.arguments() | arguments)
             stack.enter_context(writer)
         yield Study(options, runner, writer)
-
-
-def _default_path(name: str) -> Path:
-    # A scenario's name must not be able to steer the file out of results/.
-    stem = re.sub(r"[^\w .-]+", "_", name).strip(" .")[:60] or "scenario"
-    return Path("results", f"{stem}.sqlite")
 
 
 def _listed(texts: Sequence[str]) -> Sequence[str]:

@@ -80,7 +80,8 @@ def test_options_replace_the_scenario_and_nothing_need_be_stored():
 
 
 def test_a_name_cannot_leave_the_results_folder():
-    assert outreach_abm.run(TEXTS | {"name": "../../x"}).database.parent == Path("results")
+    with pytest.raises(InputError, match="name"):
+        outreach_abm.run(TEXTS | {"name": "../x"})
 
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])

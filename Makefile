@@ -24,9 +24,9 @@ test-slow: $(INSTALLED)
 
 install: $(INSTALLED)
 
-# uv installs several times as fast as pip.
+# uv installs several times as fast as pip. Without bytecode, every process may compile pandas anew.
 $(INSTALLED): pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[dev]"
 	touch $@
 
 $(BIN)/uv:

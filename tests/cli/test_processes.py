@@ -46,7 +46,7 @@ def query(path, sql):
 @pytest.mark.parametrize("killed", [False, True])
 def test_interruption_keeps_whole_runs_and_leaves_no_process(tmp_path, killed):
     path = tmp_path / "out.sqlite"
-    arguments = "run learning --replications 100000 --workers 2 --events all --out out.sqlite"
+    arguments = "run learning --replications 2000 --workers 2 --events all --out out.sqlite"
     command = subprocess.Popen(
         [sys.executable, "-m", "outreach_abm", *arguments.split()],
         cwd=tmp_path,

@@ -290,7 +290,8 @@ def test_metrics_equal_sql_on_the_event_log(scenario):
             if channel in ("voice", "human"):
                 paid_h = stored[f"{channel}.staff_hours"] + stored[f"{channel}.overtime_min"] / 60
                 expected["cost"] += 30 * paid_h
-            assert ours.pop("wait_p90_min") == approx(expected.pop("wait_p90_min"), rel=0.01)
+            p90 = expected.pop("wait_p90_min")
+            assert ours.pop("wait_p90_min") == (p90 and approx(p90, rel=0.01))
             assert ours == approx(expected)
         assert stored["cost"] == approx(sum(stored[f"{channel}.cost"] for channel in CHANNELS))
 

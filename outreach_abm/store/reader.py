@@ -18,7 +18,7 @@ def read_view(path: Path, view: str, **equal_to: str | int) -> pd.DataFrame:
         raise InputError(f'there is no view "{view}"; {suggest(view, VIEWS)}')
     require_ours(path)
     engine = create_engine(
-        "sqlite://", creator=lambda: sqlite3.connect(path, LOCK_WAIT_S), poolclass=NullPool
+        "sqlite://", creator=lambda: sqlite3.connect(path, timeout=LOCK_WAIT_S), poolclass=NullPool
     )
     with engine.connect() as connection:
         names = [row[1] for row in connection.exec_driver_sql(f"PRAGMA table_info({view})")]

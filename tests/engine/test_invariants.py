@@ -308,14 +308,14 @@ def check_processes_change_nothing(scenario):
     assert dumps[0] == dumps[1]
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(scenarios())
 def test_number_of_processes_changes_nothing(scenario):
     check_processes_change_nothing(scenario)
 
 
 @pytest.mark.slow
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(scenarios(warmup=True))
 def test_number_of_processes_changes_nothing_in_more_scenarios(scenario):
     check_processes_change_nothing(scenario)

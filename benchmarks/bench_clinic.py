@@ -1,10 +1,9 @@
 """The clinic against the same model written plainly in Mesa and SimPy."""
 
-from outreach_abm.model import OutreachModel
-from outreach_abm.scenario.load import load_scenario
-
 from benchmarks.plain_clinic import Clinic
 from benchmarks.timing import Ratio, interleave, require_agreement
+from outreach_abm.model import OutreachModel
+from outreach_abm.scenario.load import load_scenario
 
 # SDs between runs of 5,000 patients, from 24 seeds of the plain model.
 SD_BETWEEN_RUNS = {

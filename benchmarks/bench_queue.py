@@ -1,10 +1,10 @@
 """The bundled M/M/14 line against the same queue in Ciw."""
 
 import ciw
-from outreach_abm.model import OutreachModel
-from outreach_abm.scenario.load import load_scenario
 
 from benchmarks.timing import Ratio, interleave, require_agreement
+from outreach_abm.model import OutreachModel
+from outreach_abm.scenario.load import load_scenario
 
 DAY_MIN = 24 * 60
 # SDs between runs: of a Poisson count, and from 20 seeds in Ciw.

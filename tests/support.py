@@ -8,14 +8,14 @@ from textwrap import dedent
 
 import numpy as np
 import pandas as pd
-from outreach_abm.model import OutreachModel
-from outreach_abm.scenario.load import load_scenario
 from pytest import approx
 from ruamel.yaml import YAML
 from scipy.special import stdtrit
 
 from outreach_abm.core.records import LOG_COLUMNS
 from outreach_abm.core.units import NEVER_MS
+from outreach_abm.model import OutreachModel
+from outreach_abm.scenario.load import load_scenario
 
 HOUR = 60  # Tests count in minutes, as users do.
 DAY = 24 * HOUR

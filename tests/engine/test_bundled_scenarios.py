@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from outreach_abm.scenario.load import load_scenario
 from pytest import approx
 from support import assert_mean, replicate, share
+
+from outreach_abm.scenario.load import load_scenario
 
 # The clinic from a separate, plain implementation: the mean of 8 seeds, and the SD between them.
 CLINIC = {

@@ -8,9 +8,10 @@ import tracemalloc
 
 import mesa
 import pytest
-from outreach_abm.model import OutreachModel, PatientAgent
 from pytest import approx
 from support import DAY, load, run_logged, simulate, write_scenario
+
+from outreach_abm.model import OutreachModel, PatientAgent
 
 PROGRAM = """
 days: 10

@@ -4,11 +4,11 @@ from math import exp, sqrt
 
 import numpy as np
 import pytest
-from outreach_abm.scenario.load import load_scenario
 from pytest import approx
 from support import DAY, HOUR, load, run_logged, share, simulate, write_scenario
 
 from outreach_abm.core.errors import InputError
+from outreach_abm.scenario.load import load_scenario
 
 SIZE = 20_000
 COHORT = f"""

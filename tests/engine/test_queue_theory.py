@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from outreach_abm.scenario.load import load_scenario
 from pytest import approx
 from support import DAY, assert_mean, load, replicate
+
+from outreach_abm.scenario.load import load_scenario
 
 
 def erlang_a_abandoned(staff, per_min, talk_min, patience_min):

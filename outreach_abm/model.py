@@ -110,7 +110,6 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
             self.env.run(until=Moment(self.env, (self.day + 1) * DAY_MS, Phase.PAUSE))
             for account in self._ledger.accounts.values():
                 account.close_day(self.day)
-            self.board.book.tape.drain(CHUNK_ROWS)
             self._journal.drain(CHUNK_ROWS)
             self.day += 1
         self.running = self.day < self.settings.days
@@ -162,7 +161,11 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         self.board.finish()
         self._journal.drain()
         patients = self._patients
-        metrics, daily, flags = patients.metrics(self._groups), patients.daily(), patients.flags()
+        metrics, daily, flags = (
+            patients.metrics(self._groups, self._ledger.reached),
+            patients.daily(),
+            patients.flags(),
+        )
         metrics["cost"] = cost = patients.cost
         daily["cost"] = patients.daily_cost
         for name, account in self._ledger.accounts.items():

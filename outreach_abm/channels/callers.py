@@ -1,7 +1,7 @@
 """People who ring a channel: anonymous callers, and patients who call back."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -42,7 +42,7 @@ class PatientCaller:
     row: int
     action: Action
     arrived_ms: int
-    luck: list[float]
+    luck: Sequence[float]
 
 
 class Line:
@@ -55,7 +55,7 @@ class Line:
         calendar: Calendar,
         on_shift: OpenHours,
         draws: Draws,
-        reader: Callable[[Ints], None],
+        reader: Callable[[Sequence[Ints]], None],
     ) -> None:
         self._name, self._spec, self._draws = name, spec, draws
         self._first_weekday = calendar.start.weekday()

@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 from heapq import heappush
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from outreach_abm.channels.calendar import Calendar, Deadline, OpenHours
-from outreach_abm.channels.effects import Effects, Occasion
+from outreach_abm.channels.effects import Effects
 from outreach_abm.channels.luck import OCCURRENCE, Luck, LuckPlan
-from outreach_abm.channels.orders import Entry, Outcome
+from outreach_abm.channels.orders import ContactRows, Entry, Outcome
 from outreach_abm.core.arrays import Floats, Ints, OneOrMany
-from outreach_abm.core.clock import Alarm, Phase, Process
+from outreach_abm.core.clock import Alarm, Phase, Process, call_at
+from outreach_abm.core.journal import Tape
 from outreach_abm.core.units import DAY_MS, NEVER_MS
 from outreach_abm.patients.enrollment import Stop
 from outreach_abm.patients.history import Note
@@ -46,13 +49,22 @@ class Action:
             self.hours = Calendar.of(board.scenario).weekly(spec.weekdays, spec.hours)
         self.is_gated = bool(self.hours or self.cancel_when or channel.limits)
         self.effects = Effects(name, spec, channel.plan, board)
+        self.upon = {_RETRIED: self.effects.missed, _UNREACHED: self.effects.exhausted}
         self.closing_times = board.book.closing_times[self.number]
         self.on_attempt: list[Note] = []
-        self.talk = 0  # The position of its talk time among an attempt's draws.
+        # For a call: where its talk, wrap-up and unanswered times are among an attempt's draws.
+        self.times: tuple[int, int, int] | None = None
+
+    def note_closing(self, rows: OneOrMany, at_ms: OneOrMany) -> None:
+        for column in self.closing_times:
+            column[rows] = np.minimum(column[rows], at_ms)
 
 
-# The order, its action and patient, the start, how it goes, the values read for that, the draws.
-Attempt: TypeAlias = tuple[Entry, Action, int, int, Occasion, list[float], list[float]]
+# When the talk ends, the worker, when they are free, the row for the tape, how it goes, the
+# order, its action and patient, the values that were read, and the draws.
+Attempt: TypeAlias = tuple[
+    int, int, int, bytes, int, Entry, Action, int, list[float] | None, Sequence[float]
+]
 
 
 class Channel(ABC):
@@ -93,7 +105,8 @@ class Channel(ABC):
         self._ticket, self._attempts = book.ticket.data, book.attempts.data
         self._first_ms, self._source = book.first_ms.data, book.source.data
         self._stopped, self._due_ms = board.cohort.enrollment.stopped.data, board.due_ms.data
-        self._write, self._pack = book.tape.write, book.tape.pack
+        self.tape = Tape(len(ContactRows._fields), partial(board.reader.read_contacts, name))
+        self._write, self._pack = self.tape.write, self.tape.pack
 
     def add_action(self, name: str) -> Action:
         action = Action(name, self, self._board)
@@ -148,15 +161,19 @@ class Channel(ABC):
         self.placed[now_ms // DAY_MS, ordered_ms >= self._board.measured_from_ms] += count
         if self._expiry is not None:
             expires_ms = max(now_ms, int(self._expiry(ordered_ms)))
-            self._board.later(expires_ms, Phase.EXPIRY, self._expire, slots, tickets)
+            call_at(self._board.env, expires_ms, Phase.EXPIRY, self._expire, slots, tickets)
 
     def _expire(self, slots: OneOrMany, tickets: OneOrMany, now_ms: int) -> None:
         if type(slots) is int:
-            waiting = [slots] if self._ticket[slots] == tickets else []
+            waiting = [(slots, tickets)] if self._ticket[slots] == tickets else []
         else:
-            waiting = slots[self._book.ticket[slots] == tickets].tolist()
-        for slot in waiting:
-            self._time_out(slot, now_ms)
+            left = self._book.ticket[slots] == tickets
+            waiting = list(zip(slots[left].tolist(), tickets[left].tolist(), strict=True))
+        if waiting:
+            self._board.catch_up(now_ms)
+        for slot, ticket in waiting:
+            if self._ticket[slot] == ticket:
+                self._time_out(slot, now_ms)
 
     def _time_out(self, slot: int, now_ms: int) -> None:
         number, row = divmod(slot, self._size)
@@ -170,14 +187,10 @@ class Channel(ABC):
         number, row = divmod(slot, self._size)
         if self._due_ms[row] != NEVER_MS:
             self._board.replan(now_ms)
-        self._book.write_unattended(slot, now_ms, outcome)
+        self._book.write_unattended(self.tape, slot, now_ms, outcome)
         self._ticket[slot] = 0
-        self._closed(self.actions[number], row, 1, now_ms)
-
-    def _closed(self, action: Action, rows: OneOrMany, count: int, at_ms: OneOrMany) -> None:
-        self.open_orders -= count
-        for column in action.closing_times:
-            column[rows] = np.minimum(column[rows], at_ms)
+        self.open_orders -= 1
+        self.actions[number].note_closing(row, now_ms)
 
     def _allowed_from(self, action: Action, rows: OneOrMany, now_ms: int) -> OneOrMany:
         allowed_ms: OneOrMany = now_ms if action.hours is None else action.hours.window(now_ms)[0]
@@ -185,79 +198,85 @@ class Channel(ABC):
             allowed_ms = np.maximum(allowed_ms, limit.allowed_from_ms[rows])
         return allowed_ms
 
-    def _pick(self, entry: Entry, now_ms: int) -> Attempt | None:
+    def _pick(self, entry: Entry, worker: int, now_ms: int) -> Attempt | None:
         """Start an attempt, unless the order has closed, must wait or is no longer needed."""
-        slot = entry[3]
-        number, row = divmod(slot, self._size)
-        if self._due_ms[row] < now_ms:
+        _, ordered_ms, _, slot, ticket = entry
+        row = slot % self._size
+        if self._board.has_plan and self._due_ms[row] < now_ms:
             self._board.catch_up_patient(row)
-        if self._ticket[slot] != entry[4]:
+        if self._ticket[slot] != ticket:
             return None
-        action = self.actions[number]
-        if action.is_gated:
-            allowed_ms = int(self._allowed_from(action, row, now_ms))
-            if allowed_ms > now_ms:
-                heappush(self._held, (allowed_ms, entry))
-                return None
-            if action.cancel_when and action.cancel_when.one(row, now_ms, now_ms // self._step_ms):
-                self.drop(slot, now_ms, Outcome.CANCELED)
-                return None
-        luck = self._luck.one(row)
-        draw = self._answer_draw
-        answered = draw is None or luck[draw] < self._answer.one(row, now_ms, luck[OCCURRENCE])
-        return self._begin(entry, action, row, now_ms, answered, luck)
+        action = self.actions[slot // self._size]
+        if action.is_gated and self._is_held_back(entry, action, row, now_ms):
+            return None
 
-    def _begin(
-        self, entry: Entry, action: Action, row: int, now_ms: int, answered: bool, luck: list[float]
-    ) -> Attempt:
-        slot = entry[3]
-        self._attempts[slot] = attempts = self._attempts[slot] + 1
-        if attempts == 1:
-            self._first_ms[slot] = now_ms
-        self._ticket[slot] = -entry[4]
-        if answered:
-            occasion = action.effects.reached
-        elif attempts < action.most_attempts:
-            occasion = action.effects.missed
+        luck = self._luck.one(row)
+        draw, turn = self._answer_draw, luck[OCCURRENCE]
+        attempts = self._attempts[slot] + 1
+        values: list[float] | None
+        if draw is None or luck[draw] < self._answer.one(row, now_ms, turn):
+            outcome, values = _REACHED, action.effects.reached.read_one(row, now_ms, turn)
         else:
-            occasion = action.effects.exhausted
-        wanted = answered or occasion.consequences
-        values = occasion.read_one(row, now_ms, luck[OCCURRENCE]) if wanted else []
+            outcome = _RETRIED if attempts < action.most_attempts else _UNREACHED
+            occasion = action.upon[outcome]
+            values = occasion.read_one(row, now_ms, turn) if occasion.consequences else None
+        done_ms = free_ms = now_ms
+        if times := action.times:
+            if outcome == _REACHED:
+                done_ms += int(luck[times[0]])
+                free_ms = done_ms + int(luck[times[1]])
+            else:
+                done_ms = free_ms = now_ms + int(luck[times[2]])
+
+        self._ticket[slot] = -ticket
+        first_ms = now_ms if attempts == 1 else self._first_ms[slot]
+        if outcome == _RETRIED:
+            self._attempts[slot], self._first_ms[slot] = attempts, first_ms
         for note in action.on_attempt:
             note(row, now_ms)
-        return entry, action, row, now_ms, occasion, values, luck
+        record = self._pack(
+            slot,
+            attempts,
+            ordered_ms,
+            first_ms,
+            now_ms,
+            done_ms,
+            free_ms,
+            worker,
+            outcome,
+            self._source[slot],
+        )
+        return done_ms, worker, free_ms, record, outcome, entry, action, row, values, luck
 
-    def _conclude(self, attempt: Attempt, now_ms: int, end_ms: int, worker: int) -> None:
-        """The talk is over, or nobody answered."""
-        entry, action, row, start_ms, occasion, values, luck = attempt
-        if self._due_ms[row] < now_ms:
-            self._board.catch_up_patient(row)
-        slot, effects = entry[3], action.effects
-        if occasion is effects.reached:
-            outcome = _REACHED
+    def _is_held_back(self, entry: Entry, action: Action, row: int, now_ms: int) -> bool:
+        allowed_ms = int(self._allowed_from(action, row, now_ms))
+        if allowed_ms > now_ms:
+            heappush(self._held, (allowed_ms, entry))
+        elif action.cancel_when and action.cancel_when.one(row, now_ms, now_ms // self._step_ms):
+            self.drop(entry[3], now_ms, Outcome.CANCELED)
         else:
-            outcome = _RETRIED if occasion is effects.missed else _UNREACHED
-        self._write_attempt(entry, start_ms, now_ms, end_ms, worker, outcome)
+            return False
+        return True
+
+    def _conclude(self, attempt: Attempt) -> None:
+        """The talk is over, or nobody answered."""
+        now_ms, _, _, record, outcome, entry, action, row, values, luck = attempt
+        if self._board.has_plan and self._due_ms[row] < now_ms:
+            self._board.catch_up_patient(row)
+        self._write(record)
         if outcome == _RETRIED:
             self._retry(entry, action, row, now_ms)
         else:
-            self._ticket[slot] = 0
-            self._closed(action, row, 1, now_ms)
+            self._ticket[entry[3]] = 0
+            self.open_orders -= 1
+            if action.closing_times:
+                action.note_closing(row, now_ms)
+        if values is None:
+            return
         if outcome == _REACHED:
-            effects.land(row, now_ms, values, luck)
-        elif values:
-            occasion.play(row, now_ms, values, luck)
-
-    def _write_attempt(
-        self, entry: Entry, start_ms: int, done_ms: int, end_ms: int, worker: int, outcome: int
-    ) -> None:
-        slot = entry[3]
-        self._write(
-            self._pack(
-                *(slot, self._attempts[slot], entry[1], self._first_ms[slot]),
-                *(start_ms, done_ms, end_ms, worker, outcome, self._source[slot]),
-            )
-        )
+            action.effects.land(row, now_ms, values, luck)
+        else:
+            action.upon[outcome].play(row, now_ms, values, luck)
 
     def _retry(self, entry: Entry, action: Action, row: int, now_ms: int) -> None:
         """Hold the order for its next attempt, unless it was ended during this one."""
@@ -277,7 +296,8 @@ class Channel(ABC):
         for number in self.actions:
             first = number * self._size
             waiting = first + np.flatnonzero(self._book.ticket[first : first + self._size] > 0)
-            self._book.write_unattended(waiting, now_ms, Outcome.BACKLOG)
+            self._book.write_unattended(self.tape, waiting, now_ms, Outcome.BACKLOG)
+        self.tape.drain()
 
 
 def closing_for(stop: int) -> Outcome:

@@ -1,6 +1,6 @@
 """What an attempt does to patients, written once for one call and for a batch of messages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from outreach_abm.channels.switchboard import Switchboard
 
 # Takes one patient, their draws for the attempt, and the time.
-Handler: TypeAlias = Callable[[int, list[float], int], None]
+Handler: TypeAlias = Callable[[int, Sequence[float], int], None]
 
 
 class Consequence(NamedTuple):
@@ -66,9 +66,10 @@ class Occasion:
         luck: OneOrMany,
         strength: OneOrMany = 1.0,
     ) -> None:
+        one = type(rows) is int
         for draw, chance, weakened, happen in self.consequences:
             hit = luck[draw] < (values[chance] * strength if weakened else values[chance])
-            if type(rows) is int:
+            if one:
                 if hit:
                     happen(rows, luck, at_ms)
             elif len(hits := hit.nonzero()[0]):
@@ -77,7 +78,7 @@ class Occasion:
                 ):
                     happen(*case)
 
-    def read_and_play(self, row: int, luck: list[float], now_ms: int) -> None:
+    def read_and_play(self, row: int, luck: Sequence[float], now_ms: int) -> None:
         self.play(row, now_ms, self.read_one(row, now_ms, luck[OCCURRENCE]), luck)
 
 
@@ -163,7 +164,7 @@ class Effects:
             now_ms + int(luck[delay]), phase, happen, row, luck
         )
 
-    def _respond(self, row: int, luck: list[float], now_ms: int) -> None:
+    def _respond(self, row: int, luck: Sequence[float], now_ms: int) -> None:
         if self._cohort.responses.respond(row, now_ms, self._name) and self.responded.consequences:
             self.responded.read_and_play(row, luck, now_ms)
 
@@ -199,7 +200,7 @@ class Effects:
             for name, value in then.sets.items()
         ]
 
-        def assign(row: int, luck: list[float], now_ms: int) -> None:
+        def assign(row: int, luck: Sequence[float], now_ms: int) -> None:
             frame = Frame(np.array([row]), int(luck[OCCURRENCE]), now_ms)
             for column, value in sets:
                 column[row] = value.numbers(frame)[0]

@@ -34,6 +34,7 @@ class Lanes:
         self._served = (
             [lane for lane in self._shared if lane[1]] if self._needs else self._shared[:1]
         )
+        self._nothing: list[Entry] = []
         self.without_skill: set[int] = set()
 
         self._caseload = spec.caseload
@@ -42,7 +43,8 @@ class Lanes:
         self._own: list[list[Entry]] = [[] for _ in workers]
         self._has_own = 0
         self._unassigned: list[list[Entry]] = [[] for _ in self._shared]
-        self.is_plain = not self._needs and self._caseload is None
+        # The one heap, if every worker may take every call.
+        self.only_lane = None if self._needs or self._caseload else self._shared[ANYBODY][0]
         self.must_assign = False
 
     def _read_needs(self, needs: Compiled, frame: Frame) -> Ints:
@@ -62,8 +64,8 @@ class Lanes:
         return lane
 
     def add_many(self, entries: list[Entry], now_ms: int) -> None:
-        heap = self._shared[ANYBODY][0]
-        if self.is_plain and 4 * len(entries) > len(heap):
+        heap = self.only_lane
+        if heap is not None and 4 * len(entries) > len(heap):
             heap += entries
             heapify(heap)
         else:
@@ -71,8 +73,8 @@ class Lanes:
                 self.add(entry, now_ms)
 
     def add(self, entry: Entry, now_ms: int) -> None:
-        if self.is_plain:
-            heappush(self._shared[ANYBODY][0], entry)
+        if self.only_lane is not None:
+            heappush(self.only_lane, entry)
             return
         row = entry[3] % self._size
         if self._caseload is None:
@@ -91,18 +93,18 @@ class Lanes:
         heappush(self._own[worker], entry)
         self._has_own |= 1 << worker
 
-    def best(self, idle: int) -> tuple[list[Entry], int] | None:
+    def best(self, idle: int) -> tuple[list[Entry], int]:
         """The heap with the first order that an idle worker may take, and those who may."""
-        best = None
+        best, able = self._nothing, 0
         for heap, members in self._served:
-            if heap and members & idle and (best is None or heap[0] < best[0][0]):
-                best = heap, members & idle
-        while best is None and (owners := self._has_own & idle):
+            if heap and members & idle and (not able or heap[0] < best[0]):
+                best, able = heap, members & idle
+        while not able and (owners := self._has_own & idle):
             worker = owners & -owners
             if heap := self._own[worker.bit_length() - 1]:
                 return heap, worker
             self._has_own ^= worker
-        return best
+        return best, able
 
     def assign(self, is_open: Callable[[Entry], bool], now_ms: int) -> None:
         """Give waiting patients, in queue order, to the skilled worker with the fewest."""

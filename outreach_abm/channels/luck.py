@@ -1,8 +1,8 @@
 """The draws for each patient's nth attempt, or nth order, made in batches."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeAlias
+from struct import Struct
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from outreach_abm.core.arrays import Floats, Ints
 from outreach_abm.core.draws import Draws, Stream
 from outreach_abm.core.units import NEVER_MS
 from outreach_abm.scenario.distributions import Distribution
-
-Draw: TypeAlias = Callable[[Ints, Ints], Floats | float]
 
 OCCURRENCE = 0  # The position that says which of the patient's turns this is.
 
@@ -47,50 +45,58 @@ class Luck:
         self._draws = draws
         self._name = name
         self._plan = plan
-        self._turns = np.zeros(size, np.int64)
-        self._turn_of = self._turns.data
-        self._ahead: Floats | None = None
+        # Each patient's latest turn to be drawn, and whether it has been handed out.
+        self._turns = np.full(size, -1)
+        self._is_used = bytearray(b"\1" * size)
+        self._used = np.frombuffer(self._is_used, np.bool_)
+        self._ahead = np.zeros((0, 0))
+
+    def give_back(self, rows: Ints) -> None:
+        """Undo `many` for these patients, so that their next turn is the same one."""
+        self._turns[rows] -= 1
 
     def many(self, rows: Ints) -> Floats:
         """A column of draws for each of these distinct patients."""
         turns = self._turns[rows]
-        self._turns[rows] = turns + 1
+        if len(self._ahead):
+            turns += self._used[rows]
+            self._used[rows] = True
+        else:
+            turns += 1
+        self._turns[rows] = turns
         return self._draw(rows, turns)
 
-    def one(self, row: int) -> list[float]:
-        if self._ahead is None:
-            self._ahead = self._draw(np.arange(len(self._turns)), self._turns).T.copy()
-        luck: list[float] = self._ahead[row].tolist()
-        turn = self._turn_of[row]
-        if luck[OCCURRENCE] != turn:
-            used = np.flatnonzero(self._ahead[:, OCCURRENCE] != self._turns)
-            self._ahead[used] = self._draw(used, self._turns[used]).T
-            luck = self._ahead[row].tolist()
-        self._turn_of[row] = turn + 1
-        return luck
+    def one(self, row: int) -> Sequence[float]:
+        if self._is_used[row]:
+            self._draw_ahead()
+        self._is_used[row] = 1
+        return self._unpack(self._bytes, row * self._row_bytes)
+
+    def _draw_ahead(self) -> None:
+        if not len(self._ahead):
+            self._ahead = np.empty((len(self._turns), 1 + len(self._plan.wanted)))
+            self._bytes, self._row_bytes = self._ahead.data, self._ahead.strides[0]
+            self._unpack = Struct(f"{self._ahead.shape[1]}d").unpack_from
+        rows = self._used.nonzero()[0]
+        self._ahead[rows] = self.many(rows).T
+        self._used[rows] = False
 
     @cached_property
-    def _sources(self) -> list[Draw]:
-        return [
-            _source(self._draws.stream(f"{self._name}/{purpose}"), distribution)
-            for purpose, distribution in self._plan.wanted
-        ]
+    def _drawn(self) -> tuple[list[int], Stream]:
+        wanted = dict(enumerate(self._plan.wanted, 1))
+        drawn = [n for n, (_, kind) in wanted.items() if kind is None or kind.constant is None]
+        return drawn, self._draws.streams([f"{self._name}/{wanted[n][0]}" for n in drawn])
 
     def _draw(self, rows: Ints, turns: Ints) -> Floats:
-        luck = np.empty((len(self._sources) + 1, len(rows)))
+        positions, streams = self._drawn
+        luck = np.empty((1 + len(self._plan.wanted), len(rows)))
         luck[OCCURRENCE] = turns
-        for position, source in enumerate(self._sources, 1):
-            luck[position] = source(rows, turns)
+        if positions:
+            luck[positions] = streams.uniform(rows, turns)
+        for position, (_, distribution) in enumerate(self._plan.wanted, 1):
+            if distribution is not None:
+                luck[position] = whole_ms(distribution, luck[position])
         return luck
-
-
-def _source(stream: Stream, distribution: Distribution | None) -> Draw:
-    if distribution is None:
-        return stream.uniform
-    if distribution.constant is not None:
-        constant_ms = round(distribution.constant)
-        return lambda rows, turns: constant_ms
-    return lambda rows, turns: whole_ms(distribution, stream.uniform(rows, turns))
 
 
 def whole_ms(distribution: Distribution, luck: Floats) -> Floats:

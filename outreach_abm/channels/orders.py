@@ -1,7 +1,6 @@
 """The book of open orders, and the tapes on which attempts and endings are written."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
@@ -48,7 +47,7 @@ class ContactRows(NamedTuple):
 class OrderBook:
     """A patient has at most one open order for each action, in slot `action * size + patient`."""
 
-    def __init__(self, scope: Scope, actions: list[str], reader: Callable[[Ints], None]) -> None:
+    def __init__(self, scope: Scope, actions: list[str]) -> None:
         self.size = scope.size
         self._first_slots = {name: number * self.size for number, name in enumerate(actions)}
         slots = len(actions) * self.size
@@ -63,7 +62,6 @@ class OrderBook:
         self.withdrawn: set[tuple[int, int]] = set()
         # By action: columns in which NEVER_MS is replaced by the time the open order closes.
         self.closing_times: defaultdict[int, list[Ints]] = defaultdict(list)
-        self.tape = Tape(len(ContactRows._fields), reader)
         scope.define("assigned", cache(lambda action: self._nonzero(self.assigned, action)))
         scope.define("open", cache(lambda action: self._nonzero(self.ticket, action)))
 
@@ -80,13 +78,13 @@ class OrderBook:
         self.attempts[slots] = 0
         self.source[slots] = source
 
-    def write_unattended(self, slots: OneOrMany, now_ms: int, outcome: Outcome) -> None:
+    def write_unattended(self, tape: Tape, slots: OneOrMany, now_ms: int, outcome: Outcome) -> None:
         """Write the row of each order that ends, or is left, without an attempt in hand."""
         row = (
             *(slots, -1, self.ordered_ms[slots], self.first_ms[slots]),
             *(NEVER_MS, now_ms, now_ms, -1, outcome, self.source[slots]),
         )
         if isinstance(slots, np.ndarray):
-            self.tape.write_many(len(slots), *row)
+            tape.write_many(len(slots), *row)
         else:
-            self.tape.write(self.tape.pack(*row))
+            tape.write(tape.pack(*row))

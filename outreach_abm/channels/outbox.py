@@ -1,5 +1,6 @@
 """A message channel. It sends in batches wherever that gives what one by one would."""
 
+from functools import cached_property
 from heapq import heappop, heappush
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -9,7 +10,7 @@ import numpy as np
 from outreach_abm.channels.channel import Channel
 from outreach_abm.channels.luck import OCCURRENCE
 from outreach_abm.channels.orders import Entry, Outcome
-from outreach_abm.core.arrays import Flags, Floats, Ints
+from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
 from outreach_abm.core.clock import Process
 from outreach_abm.core.units import DAY_MS, NEVER_MS, SECOND_MS
 from outreach_abm.scenario import schema, times
@@ -33,16 +34,20 @@ class Lot(NamedTuple):
     def part(self, chosen: Ints | Flags | slice) -> "Lot":
         return Lot._make(column[chosen] for column in self)
 
+    def row(self, size: int) -> Ints:
+        # NumPy divides several times as fast as it takes a remainder.
+        return self.slot - self.slot // size * size
+
     def entry(self, position: int) -> Entry:
         return cast(Entry, tuple([column.item(position) for column in self]))
 
     def entries(self) -> list[Entry]:
         return list(zip(*(column.tolist() for column in self), strict=True))
 
-    def in_order(self) -> "Lot":
+    def queue_order(self) -> Ints:
         if self.rank.min() == self.rank.max() and self.ordered_ms.min() == self.ordered_ms.max():
-            return self.part(self.tie.argsort())
-        return self.part(np.lexsort((self.tie, self.ordered_ms, self.rank)))
+            return self.tie.argsort()
+        return np.lexsort((self.tie, self.ordered_ms, self.rank))
 
 
 class Outbox(Channel):
@@ -67,7 +72,8 @@ class Outbox(Channel):
         self._run_from_ms = self._run_length = 0
         self._planned: Lot | None = None
         self._planned_ms: Ints = np.zeros(0, np.int64)
-        self._sent = 0
+        self._plan_ends_ms = self._caught_up_ms = 0
+        self._last_planned: Entry | None = None
 
     @property
     def is_self_contained(self) -> bool:
@@ -91,8 +97,7 @@ class Outbox(Channel):
 
     def _queue_one(self, entry: Entry, now_ms: int) -> None:
         heappush(self._ready, entry)
-        plan = self._planned
-        if plan is None or entry < plan.entry(-1):
+        if self._last_planned is None or entry < self._last_planned:
             self._alarm.bring_forward(now_ms, self._phase)
 
     def _work(self) -> Process:
@@ -103,7 +108,7 @@ class Outbox(Channel):
                 wake_ms = int(env.now)
             now_ms = wake_ms
             if self._planned is not None:
-                self.replan(now_ms + (now_ms == int(self._planned_ms[-1])))
+                self.replan(now_ms + (now_ms == self._plan_ends_ms))
             while self._held and self._held[0][0] <= now_ms:
                 heappush(self._ready, heappop(self._held)[1])
             while self._held_lots and self._held_lots[0][0] <= now_ms:
@@ -132,9 +137,7 @@ class Outbox(Channel):
         while self._lots:
             for entry in self._lots.pop().entries():
                 heappush(self._ready, entry)
-        if attempt := self._pick(heappop(self._ready), now_ms):
-            self._run_length += 1
-            self._conclude(attempt, now_ms, now_ms, -1)
+        self._run_length += self._send_one(heappop(self._ready), now_ms)
         return now_ms
 
     def _gather(self) -> Lot:
@@ -150,15 +153,13 @@ class Outbox(Channel):
     def _send_batch(self, lot: Lot, now_ms: int, closes_ms: int) -> int:
         if not len(lot.slot):
             return now_ms
-        if self.gap_ms:
-            lot = lot.in_order()
         if self._repeats_a_patient(lot):
             if self.gap_ms:
                 # A patient's first message could cancel the second and move all that follow.
                 self.may_plan = False
                 self._lots.append(lot)
                 return now_ms
-            lot = lot.in_order()
+            lot = lot.part(lot.queue_order())
             first = np.zeros(len(lot.slot), np.bool_)
             first[np.unique(lot.slot % self._size, return_index=True)[1]] = True
             self._lots.append(lot.part(~first))
@@ -176,7 +177,7 @@ class Outbox(Channel):
         return self._plan(lot, closes_ms)
 
     def _repeats_a_patient(self, lot: Lot) -> bool:
-        rows, positions = lot.slot % self._size, np.arange(len(lot.slot))
+        rows, positions = lot.row(self._size), np.arange(len(lot.slot), dtype=np.int32)
         self._position[rows] = positions
         return bool((self._position[rows] != positions).any())
 
@@ -207,81 +208,114 @@ class Outbox(Channel):
                 heappush(self._held, held)
 
     def _plan(self, lot: Lot, closes_ms: int) -> int:
-        positions = self._run_length + np.arange(len(lot.slot))
-        at_ms = self._run_from_ms + (positions * self.gap_ms + 1e-6).astype(np.int64)
-        fit = int(at_ms.searchsorted(closes_ms))
-        if fit < len(at_ms):
-            self._lots.append(lot.part(slice(fit, None)))
-        self._planned, self._planned_ms, self._sent = lot.part(slice(fit)), at_ms[:fit], 0
-        rows = self._planned.slot % self._size
-        self._board.due_ms[rows] = self._planned_ms
+        # The lot stays in patient order, in which columns are read fastest.
+        order = lot.queue_order()
+        positions = self._run_length + np.arange(len(order))
+        in_turn_ms = self._run_from_ms + (positions * self.gap_ms + 1e-6).astype(np.int64)
+        fit = int(in_turn_ms.searchsorted(closes_ms))
+        self._last_planned, self._plan_ends_ms = lot.entry(order[fit - 1]), int(in_turn_ms[fit - 1])
+        at_ms = np.empty_like(in_turn_ms)
+        at_ms[order] = in_turn_ms
+        if fit < len(order):
+            self._lots.append(lot.part(order[fit:]))
+            fits = (at_ms < closes_ms).nonzero()[0]
+            lot, at_ms = lot.part(fits), at_ms[fits]
+        self._planned, self._planned_ms, self._caught_up_ms = lot, at_ms, int(in_turn_ms[0])
+        rows = lot.row(self._size)
+        self._board.due_ms[rows] = at_ms
+        self._board.has_plan = True
         self._position[rows] = np.arange(fit)
-        return int(at_ms[fit - 1])
+        return self._plan_ends_ms
 
     def catch_up(self, now_ms: int) -> None:
         """Send the planned messages that were due before now."""
-        if self._planned is None:
+        if self._planned is None or now_ms <= self._caught_up_ms:
             return
-        due = slice(self._sent, max(self._sent, int(self._planned_ms.searchsorted(now_ms))))
-        self._sent = due.stop
-        lot, at_ms = self._planned.part(due), self._planned_ms[due]
-        unsent = (self._book.ticket[lot.slot] == lot.ticket).nonzero()[0]
-        self._board.due_ms[lot.slot % self._size] = NEVER_MS
-        if len(unsent):
-            self._send(lot.part(unsent), at_ms[unsent])
+        self._caught_up_ms = now_ms
+        lot, at_ms = self._planned, self._planned_ms
+        rows = lot.row(self._size)
+        due = self._board.due_ms[rows] < now_ms
+        if not due.all():
+            some = due.nonzero()[0]
+            lot, at_ms, rows = lot.part(some), at_ms[some], rows[some]
+        self._board.due_ms[rows] = NEVER_MS
+        if len(rows):
+            self._send(lot, at_ms)
 
     def catch_up_patient(self, row: int) -> None:
         """Send one patient's planned message, which is due."""
         assert self._planned is not None
         at_ms, self._due_ms[row] = self._due_ms[row], NEVER_MS
-        position = self._position[row]
-        if attempt := self._pick(self._planned.entry(position), at_ms):
-            self._conclude(attempt, at_ms, at_ms, -1)
+        self._send_one(self._planned.entry(self._position[row]), at_ms)
 
     def replan(self, now_ms: int) -> None:
         """Catch up, and put the rest of the plan back in the queue."""
         if self._planned is None:
             return
         self.catch_up(now_ms)
-        rest, self._planned = self._planned.part(slice(self._sent, None)), None
-        self._run_length += self._sent
+        rest = self._planned.part((self._planned_ms >= now_ms).nonzero()[0])
+        self._run_length += len(self._planned_ms) - len(rest.slot)
+        self._planned = self._last_planned = None
+        self._board.has_plan = False
         if len(rest.slot):
-            self._board.due_ms[rest.slot % self._size] = NEVER_MS
+            self._board.due_ms[rest.row(self._size)] = NEVER_MS
             self._lots.append(rest)
         self._alarm.bring_forward(now_ms, self._phase)
 
+    def _send_one(self, entry: Entry, now_ms: int) -> bool:
+        if attempt := self._pick(entry, -1, now_ms):
+            self._conclude(attempt)
+        return attempt is not None
+
     def _send(self, lot: Lot, at_ms: Ints) -> None:
-        """Attempt orders for distinct patients. The few that fail go the way of a missed call."""
-        book = self._book
-        numbers = lot.slot // self._size
-        rows = lot.slot - numbers * self._size
+        """Attempt orders for distinct patients. A failure with a sequel goes the way of a call."""
+        book, slots = self._book, lot.slot
+        numbers = slots // self._size
+        rows = slots - numbers * self._size
         luck = self._luck.many(rows)
         delivered = np.ones(len(rows), np.bool_)
         if self._answer_draw is not None:
-            turns = luck[OCCURRENCE].astype(np.int64)
-            delivered = luck[self._answer_draw] < self._answer.many(rows, at_ms, turns)
+            chance = self._answer.constant
+            if chance is None:
+                chance = self._answer.many(rows, at_ms, luck[OCCURRENCE].astype(np.int64))
+            delivered = luck[self._answer_draw] < chance
+        if self._failures_have_sequels and not delivered.all():
+            failed = ~delivered
+            self._luck.give_back(rows[failed])
+            for case in zip(lot.part(failed).entries(), at_ms[failed].tolist(), strict=True):
+                self._send_one(*case)
+            lot, at_ms, luck = lot.part(delivered), at_ms[delivered], luck[:, delivered]
+            slots, numbers, rows = lot.slot, numbers[delivered], rows[delivered]
+            delivered = delivered[delivered]
 
-        slots, sent_ms = lot.slot[delivered], at_ms[delivered]
-        book.tape.write_many(
+        attempts: OneOrMany = 1
+        first_ms = at_ms
+        if self._failures_have_sequels:
+            attempts, first_ms = book.attempts[slots] + 1, np.minimum(book.first_ms[slots], at_ms)
+        outcome = np.where(delivered, Outcome.REACHED, Outcome.UNREACHED)
+        self.tape.write_many(
             len(slots),
-            *(slots, book.attempts[slots] + 1, lot.ordered_ms[delivered]),
-            *(np.minimum(book.first_ms[slots], sent_ms), sent_ms, sent_ms, sent_ms),
-            *(-1, Outcome.REACHED, book.source[slots]),
+            *(slots, attempts, lot.ordered_ms, first_ms, at_ms, at_ms, at_ms),
+            *(-1, outcome, book.source[slots]),
         )
         for number, action in self.actions.items():
-            if len(mine := (delivered & (numbers == number)).nonzero()[0]):
-                their_rows, their_ms, their_luck = rows[mine], at_ms[mine], luck.take(mine, axis=1)
-                effects = action.effects
-                values = effects.reached.read_many(their_rows, their_ms, their_luck[OCCURRENCE])
-                for note in action.on_attempt:
-                    note(their_rows, their_ms)
-                book.ticket[lot.slot[mine]] = 0
-                self._closed(action, their_rows, len(mine), their_ms)
-                effects.land(their_rows, their_ms, values, their_luck)
+            is_mine = numbers == number
+            if not len(mine := is_mine.nonzero()[0]):
+                continue
+            got = (is_mine & delivered).nonzero()[0]
+            their_rows, their_ms, their_luck = rows[got], at_ms[got], luck.take(got, axis=1)
+            values = action.effects.reached.read_many(their_rows, their_ms, their_luck[OCCURRENCE])
+            for note in action.on_attempt:
+                note(rows[mine], at_ms[mine])
+            book.ticket[slots[mine]] = 0
+            self.open_orders -= len(mine)
+            if action.closing_times:
+                action.note_closing(rows[mine], at_ms[mine])
+            action.effects.land(their_rows, their_ms, values, their_luck)
 
-        if len(failed := (~delivered).nonzero()[0]):
-            cases = lot.part(failed).entries(), at_ms[failed].tolist(), luck[:, failed].T.tolist()
-            for entry, now_ms, own_luck in zip(*cases, strict=True):
-                number, row = divmod(entry[3], self._size)
-                attempt = self._begin(entry, self.actions[number], row, now_ms, False, own_luck)
-                self._conclude(attempt, now_ms, now_ms, -1)
+    @cached_property
+    def _failures_have_sequels(self) -> bool:
+        return any(
+            action.most_attempts > 1 or action.effects.exhausted.consequences
+            for action in self.actions.values()
+        )

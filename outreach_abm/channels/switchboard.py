@@ -1,7 +1,6 @@
 """Where orders are placed, and passed to the channels that have work under one policy."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -26,9 +25,9 @@ from outreach_abm.scenario.evaluation import Compiled, Frame
 class Reader(Protocol):
     """Takes what the channels write down."""
 
-    def read_contacts(self, chunk: Ints) -> None: ...
+    def read_contacts(self, channel: str, chunk: Sequence[Ints]) -> None: ...
 
-    def read_inbound(self, channel: str, chunk: Ints) -> None: ...
+    def read_inbound(self, channel: str, chunk: Sequence[Ints]) -> None: ...
 
 
 class Switchboard:
@@ -43,17 +42,18 @@ class Switchboard:
         reader: Reader,
     ) -> None:
         self.scenario, self.env, self.cohort, self.journal = scenario, env, cohort, journal
-        self._reader = reader
+        self.reader = reader
         self._end_ms = scenario.days * DAY_MS
         self.measured_from_ms = measured_from_ms(scenario)
         self.action_numbers = {name: number for number, name in enumerate(scenario.actions)}
-        self.book = OrderBook(cohort.scope, list(scenario.actions), reader.read_contacts)
+        self.book = OrderBook(cohort.scope, list(scenario.actions))
         self.limits = [RollingLimit(cohort.size, limit) for limit in scenario.limits]
         self.channels: dict[str, Channel] = {}
         self.teams: list[Team] = []
         self.actions: dict[int, Action] = {}
         # When each patient's planned message is due. Whatever touches a patient checks it first.
         self.due_ms = np.full(cohort.size, NEVER_MS)
+        self.has_plan = False
         self._planner: Outbox | None = None
         self._channel_of = np.full(len(scenario.actions), -1)
         cohort.enrollment.on_stop = self._stop
@@ -77,7 +77,7 @@ class Switchboard:
                     continue
                 channel = Outbox(name, spec, self)
             elif names or (spec.inbound is not None and any(map(any, spec.inbound.per_hour))):
-                channel = Team(name, spec, self, partial(self._reader.read_inbound, name))
+                channel = Team(name, spec, self)
                 self.teams.append(channel)
             else:
                 continue
@@ -108,7 +108,7 @@ class Switchboard:
 
     def catch_up(self, now_ms: int) -> None:
         """Make everything before now visible."""
-        if self._planner is not None:
+        if self.has_plan and self._planner is not None:
             self._planner.catch_up(now_ms)
 
     def catch_up_patient(self, row: int) -> None:
@@ -243,7 +243,6 @@ class Switchboard:
     def finish(self) -> None:
         for channel in self.channels.values():
             channel.finish(self._end_ms)
-        self.book.tape.drain()
 
 
 def measured_from_ms(scenario: schema.Scenario) -> int:

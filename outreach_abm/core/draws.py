@@ -1,10 +1,11 @@
 """Keyed draws: luck depends on who and what for, never on the order of asking."""
 
+from collections.abc import Sequence
 from hashlib import blake2b
 
 import numpy as np
 
-from outreach_abm.core.arrays import Floats, Ints
+from outreach_abm.core.arrays import Floats, Ints, OneOrMany
 
 # The increment and the finalizer of SplitMix64 (Steele, Lea and Flood 2014).
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -27,7 +28,11 @@ class Draws:
 
     def stream(self, purpose: str) -> "Stream":
         """Draws for chosen patients, each at an occurrence of their own."""
-        return Stream(self._digest(purpose, 8))
+        return Stream(np.uint64(self._digest(purpose, 8)))
+
+    def streams(self, purposes: Sequence[str]) -> "Stream":
+        """Several streams that are drawn together, each giving a row."""
+        return Stream(np.array([[self._digest(purpose, 8)] for purpose in purposes], np.uint64))
 
     def in_turn(self, purpose: str, occurrence: int) -> np.random.Generator:
         """A generator whose nth value belongs to patient n, or to the nth caller.
@@ -47,8 +52,8 @@ class Draws:
 class Stream:
     """The draws for one purpose."""
 
-    def __init__(self, key: int) -> None:
-        self._key = np.uint64(key)
+    def __init__(self, key: OneOrMany) -> None:
+        self._key = key
 
     def uniform(self, rows: Ints, occurrence: int | Ints = 0) -> Floats:
         """A number strictly between 0 and 1 for each patient. Occurrences are below 2**36."""
@@ -56,7 +61,7 @@ class Stream:
         # Two rounds, because neighboring counters differ in only a few bits.
         bits *= _GOLDEN
         bits ^= bits >> _S31
-        bits += self._key
+        bits = bits + self._key
         bits *= _GOLDEN
         bits ^= bits >> _S30
         bits *= _MIX_1
@@ -65,4 +70,6 @@ class Stream:
         bits ^= bits >> _S31
         bits >>= _S12
         bits |= _ONE
-        return bits.view(np.float64) - (1 - 2.0**-53)
+        luck: Floats = bits.view(np.float64)
+        luck -= 1 - 2.0**-53
+        return luck

@@ -1,6 +1,6 @@
 """Rows that a run writes down as it goes, handed on in bounded chunks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from struct import Struct
 
 import numpy as np
@@ -8,13 +8,13 @@ import numpy as np
 from outreach_abm.core.arrays import Ints, OneOrMany
 from outreach_abm.core.records import LOG_COLUMNS, LogName, LogSink
 
-CHUNK_ROWS = 32_768
+CHUNK_ROWS = 8_192
 
 
 class Tape:
     """Rows of whole numbers, written singly or in batches, and read as columns."""
 
-    def __init__(self, width: int, reader: Callable[[Ints], None]) -> None:
+    def __init__(self, width: int, reader: Callable[[Sequence[Ints]], None]) -> None:
         self._width = width
         self._reader = reader
         self._batches: list[Ints] = []
@@ -25,6 +25,9 @@ class Tape:
         self.write = self._singles.extend
 
     def write_many(self, count: int, *columns: OneOrMany) -> None:
+        if count >= CHUNK_ROWS:
+            self._reader([np.broadcast_to(column, count) for column in columns])
+            return
         batch = np.empty((self._width, count), np.int64)
         for row, column in zip(batch, columns, strict=True):
             row[:] = column
@@ -41,10 +44,8 @@ class Tape:
             batches.append(np.frombuffer(bytes(self._singles), np.int64).reshape(-1, self._width).T)
         self._singles.clear()
         self._batches, self._batch_rows = [], 0
-        if len(batches) == 1:
-            self._reader(np.ascontiguousarray(batches[0]))
-        else:
-            self._reader(np.concatenate(batches, axis=1))
+        whole = batches[0] if len(batches) == 1 else np.concatenate(batches, axis=1)
+        self._reader(list(np.ascontiguousarray(whole)))
 
 
 class Journal:
@@ -71,7 +72,7 @@ class Journal:
         """Write `count` rows; a single value stands for a whole column."""
         if self._sink is not None and count:
             whole = {key: np.broadcast_to(columns[key], count) for key in LOG_COLUMNS[name]}
-            self._sink(name, {key: np.ascontiguousarray(value) for key, value in whole.items()})
+            self._sink(name, {key: _as_logged(value) for key, value in whole.items()})
 
     def event(self, kind: str, rows: OneOrMany, at_ms: int, detail: str | None = None) -> None:
         if not self.is_kept:
@@ -85,5 +86,9 @@ class Journal:
     def drain(self, at_least_rows: int = 1) -> None:
         self._events.drain(at_least_rows)
 
-    def _log_events(self, chunk: Ints) -> None:
-        self.log("events", chunk.shape[1], **dict(zip(LOG_COLUMNS["events"], chunk, strict=True)))
+    def _log_events(self, chunk: Sequence[Ints]) -> None:
+        self.log("events", len(chunk[0]), **dict(zip(LOG_COLUMNS["events"], chunk, strict=True)))
+
+
+def _as_logged(column: OneOrMany) -> OneOrMany:
+    return np.ascontiguousarray(column, np.int64 if column.dtype.kind == "i" else None)

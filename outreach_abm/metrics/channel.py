@@ -10,6 +10,7 @@ from outreach_abm.channels.orders import ContactRows, Outcome
 from outreach_abm.channels.switchboard import measured_from_ms
 from outreach_abm.channels.team import Team
 from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
+from outreach_abm.core.journal import CHUNK_ROWS
 from outreach_abm.core.records import Flag
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, NEVER_MS
 from outreach_abm.metrics import waits
@@ -28,6 +29,10 @@ _DAILY = (
 )
 
 
+def _total(amounts: OneOrMany) -> float:
+    return float(np.count_nonzero(amounts) if amounts.dtype == np.bool_ else amounts.sum())
+
+
 class ChannelAccount:
     """Totals leave out the warm-up, and `daily` does not. `channel` is None if it has no work."""
 
@@ -39,7 +44,6 @@ class ChannelAccount:
         self._end_ms = scenario.days * DAY_MS
         self._from_ms = measured_from_ms(scenario)
         self._waits = waits.Waits(groups)
-        self._outcomes = np.zeros(len(Outcome))
         self._totals: defaultdict[str, float] = defaultdict(float)
         self._callers_waiting = np.zeros(scenario.days)
         self._deadline = None
@@ -61,8 +65,12 @@ class ChannelAccount:
             self.daily["inbound.hang_ups"] = np.zeros(scenario.days)
 
     def _add(self, key: str, days: Ints, amounts: OneOrMany, measured: Flags) -> None:
-        self.daily[key] += np.bincount(days, amounts, self._scenario.days)
-        self._totals[key] += float(amounts[measured].sum())
+        total = _total(amounts)
+        if len(days) and days[0] == days[-1] and (days == days[0]).all():
+            self.daily[key][days[0]] += total
+        else:
+            self.daily[key] += np.bincount(days, amounts, self._scenario.days)
+        self._totals[key] += total if measured.all() else _total(amounts[measured])
 
     def busy_cost(self, start_ms: Ints, end_ms: Ints) -> Floats:
         busy_ms = (np.minimum(end_ms, self._end_ms) - start_ms).astype(np.float64)
@@ -73,19 +81,22 @@ class ChannelAccount:
         measured = rows.ordered_ms >= self._from_ms
         attempted = rows.start_ms != NEVER_MS
         start_day = np.minimum(rows.start_ms // DAY_MS, days - 1)
-        self._add("attempts", start_day, attempted.astype(np.float64), measured)
+        self._add("attempts", start_day, attempted, measured)
         self._add("cost", start_day, cost, measured)
         # What ends at midnight belongs to the day before, unless it also began then.
-        ended_ms = np.maximum(rows.done_ms - 1, rows.start_ms * attempted)
-        cells = ended_ms // DAY_MS * len(Outcome) + rows.outcome
-        by_day = np.bincount(cells, minlength=days * len(Outcome)).reshape(days, -1)
+        ended_day = np.maximum(rows.done_ms - 1, rows.start_ms * attempted) // DAY_MS
+        counts = np.bincount(rows.outcome, minlength=len(Outcome))
         for outcome in _ENDINGS:
-            self.daily[outcome.name.lower()] += by_day[:, outcome]
-        self._outcomes += np.bincount(rows.outcome[measured], minlength=len(Outcome))
+            if counts[outcome]:
+                self._add(outcome.name.lower(), ended_day, rows.outcome == outcome, measured)
+        for outcome in (Outcome.IN_SERVICE, Outcome.BACKLOG):
+            if counts[outcome]:
+                self._totals[outcome.name.lower()] += (measured & (rows.outcome == outcome)).sum()
 
         last = measured & (rows.outcome != Outcome.RETRIED)
         if not last.all():
-            rows, patients = ContactRows._make(column[last] for column in rows), patients[last]
+            kept = last.nonzero()[0]
+            rows, patients = ContactRows._make(column[kept] for column in rows), patients[kept]
         fates = (rows.first_ms == NEVER_MS) * waits.NEVER_ATTEMPTED
         if self._deadline is not None:
             deadline_ms = self._deadline(rows.ordered_ms)
@@ -114,9 +125,10 @@ class ChannelAccount:
     def close_day(self, day: int) -> None:
         if self._channel is not None:
             self.daily["backlog"][day] = self._channel.backlog
+            self._channel.tape.drain(CHUNK_ROWS)
         if isinstance(self._channel, Team):
             self._callers_waiting[day] = self._channel.line.clear_hang_ups((day + 1) * DAY_MS)
-            self._channel.line.tape.drain(8_192)
+            self._channel.line.tape.drain(CHUNK_ROWS)
 
     def finish(self) -> Metrics:
         """The channel's metrics, without its name. Call it once, after every row is in."""
@@ -131,7 +143,9 @@ class ChannelAccount:
                     totals[key] += count * measured
         staffing = self._staffing() if self._spec.kind == "call" else {}
         metrics: Metrics = {key: float(totals[key]) for key in ("orders", "not_placed", "attempts")}
-        metrics |= {o.name.lower(): self._outcomes.item(o) for o in Outcome if o != Outcome.RETRIED}
+        metrics |= {
+            o.name.lower(): float(totals[o.name.lower()]) for o in Outcome if o != Outcome.RETRIED
+        }
         metrics |= {"cost": float(totals["cost"]), **staffing}
         metrics |= self._waits.metrics(self._deadline is not None)
         if self._takes_calls:

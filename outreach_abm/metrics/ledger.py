@@ -1,5 +1,7 @@
 """Reads the channels' tapes, once, for both the metrics and the event log."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from outreach_abm.channels.callers import CallOutcome, InboundRows
@@ -25,8 +27,8 @@ class Ledger:
         self._scenario, self._size, self._journal = scenario, size, journal
         self._end_ms = scenario.days * DAY_MS
         self.accounts: dict[str, ChannelAccount] = {}
-        actions, channels = scenario.actions.values(), list(scenario.channels)
-        self._channel_of = np.array([channels.index(a.channel) for a in actions], np.int64)
+        self.reached = np.zeros(size, np.bool_)
+        actions = scenario.actions.values()
         self._attempt_cost = np.array(
             [a.cost + scenario.channels[a.channel].cost.per_attempt for a in actions]
         )
@@ -42,19 +44,14 @@ class Ledger:
             workers = channel.rota.workers if isinstance(channel, Team) else []
             self._workers[name] = self._journal.labels_of(worker.name for worker in workers)
 
-    def read_contacts(self, chunk: Ints) -> None:
-        channels = self._channel_of[chunk[0] // self._size]
-        for number, account in enumerate(self.accounts.values()):
-            mine = channels == number
-            if mine.any():
-                self._read(
-                    account, ContactRows(*(chunk if mine.all() else chunk.compress(mine, 1)))
-                )
-
-    def _read(self, account: ChannelAccount, rows: ContactRows) -> None:
+    def read_contacts(self, channel: str, chunk: Sequence[Ints]) -> None:
+        account, rows = self.accounts[channel], ContactRows(*chunk)
         actions = rows.slot // self._size
         patients = rows.slot - actions * self._size
-        cost = self._attempt_cost[actions] + account.busy_cost(rows.start_ms, rows.end_ms)
+        self.reached[patients.compress(rows.outcome == Outcome.REACHED)] = True
+        cost = self._attempt_cost[actions]
+        if self._scenario.channels[channel].cost.per_busy_minute:
+            cost += account.busy_cost(rows.start_ms, rows.end_ms)
         cost[rows.start_ms == NEVER_MS] = 0
         account.add_contacts(rows, patients, cost)
         if self._journal.is_kept:
@@ -75,10 +72,12 @@ class Ledger:
                 source=rows.source,
             )
 
-    def read_inbound(self, channel: str, chunk: Ints) -> None:
+    def read_inbound(self, channel: str, chunk: Sequence[Ints]) -> None:
         account, rows = self.accounts[channel], InboundRows(*chunk)
         cost = account.busy_cost(rows.left_ms, rows.end_ms)
         account.add_inbound(rows, cost)
+        answered = (rows.outcome == CallOutcome.ANSWERED) & (rows.patient >= 0)
+        self.reached[rows.patient[answered]] = True
         if self._journal.is_kept:
             waiting = rows.outcome == CallOutcome.WAITING
             self._journal.log(

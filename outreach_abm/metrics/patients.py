@@ -74,7 +74,7 @@ class PatientAccount:
         joined_ms = self._cohort.enrollment.joined_ms
         return self._price * int(np.count_nonzero(joined_ms >= self._scenario.warmup_ms))
 
-    def metrics(self, groups: list[Grouping]) -> Metrics:
+    def metrics(self, groups: list[Grouping], reached: Flags) -> Metrics:
         cohort, counted = self._cohort, self._counted
         if self._scenario.population is None:
             return {"patients": 0.0}
@@ -86,7 +86,7 @@ class PatientAccount:
         for name, flags in (
             ("responded", cohort.responses.count > 0),
             ("opted_out", cohort.responses.opted_out),
-            ("never_reached", ~cohort.reached),
+            ("never_reached", ~reached),
         ):
             shares[name] = (flags & counted), counted
         finished = self._finished & counted

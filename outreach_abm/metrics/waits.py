@@ -30,13 +30,16 @@ class Waits:
 
     def add(self, rows: Ints, wait_ms: Ints, fates: Ints) -> None:
         waits = wait_ms.astype(np.float64)
-        bins = np.minimum(np.log(waits + 1) * _BINS_PER_E, _BINS - 1).astype(np.int64)
+        logs = np.log(waits.astype(np.float32) + 1) * _BINS_PER_E
+        bins = np.minimum(logs, _BINS - 1).astype(np.int64)
+        any_fate = fates.any()
         for number, grouping in enumerate(self._groupings):
             groups = grouping.codes[rows]
             cells = groups * _BINS + bins
             _count_into(self._counts[number], cells)
             _count_into(self._sums_ms[number], cells, waits)
-            _count_into(self._fates[number], groups * len(_FATES) + fates)
+            if any_fate:
+                _count_into(self._fates[number], groups * len(_FATES) + fates)
 
     def _tables(self) -> Iterator[tuple[str, Floats, Floats, Floats]]:
         yield "", self._counts[-1].sum(0), self._sums_ms[-1].sum(0), self._fates[-1].sum(0)

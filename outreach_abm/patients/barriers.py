@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
+from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany, by_kind
 from outreach_abm.core.journal import Journal
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.patients.scope import Changes, Meaning, Scope
@@ -19,6 +19,7 @@ class Ease:
     def __init__(self, size: int, ease: schema.Ease) -> None:
         self.barrier = ease.barrier
         self.column = np.zeros(size)
+        self._columns = by_kind(self.column)
         self.in_use = False
         self._half_life_ms = ease.half_life_ms
         self._day_end_ms = DAY_MS
@@ -26,7 +27,7 @@ class Ease:
     def set(self, rows: OneOrMany, now_ms: OneOrMany, by: OneOrMany) -> None:
         if self._half_life_ms is not None:
             by = by * 2.0 ** ((now_ms - self._day_end_ms) / self._half_life_ms)
-        self.column[rows] = by
+        self._columns[type(rows)][0][rows] = by
         self.in_use = True
 
     def begin_day(self) -> None:
@@ -95,7 +96,7 @@ class Barriers:
 
     def change(self, frame: Frame, now_ms: int) -> None:
         if self._change is not None:
-            chance = self._change.chances(frame)
+            chance = self._change.chance_or_chances(frame)
             if self._scope.step_ms != DAY_MS:
                 chance = 1 - (1 - chance) ** (self._scope.step_ms / DAY_MS)
             luck = frame.of(self._scope.uniform_for_all("barriers/change", frame))
@@ -117,8 +118,7 @@ class Barriers:
         adds = self._spec.effect == "add"
         chance, gain = np.ones(len(frame.rows)), np.zeros(len(frame.rows) if adds else 0)
         for name, has, level in zip(self._spec.names, self._has, self._levels, strict=True):
-            constant = level.expression.constant
-            gap = frame.of(has) * (1 - (level.chances(frame) if constant is None else constant))
+            gap = frame.of(has) * (1 - level.chance_or_chances(frame))
             eases = [e.column for e in self._eases if e.in_use and e.barrier in (name, "any")]
             if eases:
                 closed = reduce(np.maximum, map(frame.of, eases)) * gap

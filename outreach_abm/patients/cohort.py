@@ -51,8 +51,6 @@ class Cohort:
         self.lapses = Lapses(scope, spec.lapse, journal) if spec.lapse else None
         self.responses = Responses(scope, spec.response, self.enrollment, journal)
         self.takes_doses = self.barriers is not None or self.lapses is not None
-        self.reached = np.zeros(self.size, np.bool_)
-        self.history.on_reach[""].append(lambda rows, _: self.reached.__setitem__(rows, True))
         self._has_profiles = spec.barriers is not None and bool(spec.barriers.profiles)
 
     def start(self) -> None:

@@ -102,6 +102,11 @@ class Compiled:
     def chances(self, frame: Frame) -> Floats:
         return self.within(frame, 0, 1, "it must be from 0 to 1: try clip(..., 0, 1)")
 
+    def chance_or_chances(self, frame: Frame) -> Floats | float:
+        """A constant, which the loader has checked, stays one number."""
+        constant = self.expression.constant
+        return self.chances(frame) if constant is None else constant
+
     def rates(self, frame: Frame) -> Floats:
         return self.within(frame, 0, np.inf, "a rate must be 0 or more: try max(0, ...)")
 

@@ -1,11 +1,11 @@
 import numpy as np
 from numpy.testing import assert_array_equal
-from outreach_abm.scenario.load import load_scenario
 from pytest import approx
 
 from outreach_abm.core.draws import Draws
 from outreach_abm.core.units import DAY_MS, HOUR_MS
 from outreach_abm.patients.population import draw_population
+from outreach_abm.scenario.load import load_scenario
 
 ROSTER = "id,age,seen\na,30,2027-02-02 09:00\nb,70,2027-02-01\nc,50,2028-01-01\n"
 

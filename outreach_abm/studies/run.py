@@ -1,29 +1,14 @@
 """`run`: every policy under every variant, for every replication."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Literal
+from typing import Unpack
 
-from outreach_abm.patients.agent import PatientAgent
-from outreach_abm.scenario.changes import Changes
 from outreach_abm.scenario.load import Source
 from outreach_abm.studies.comparison import Comparison
-from outreach_abm.studies.study import Arm, Events, Options, load_arms, open_study
+from outreach_abm.studies.study import Arm, Options, SharedOptions, load_arms, open_study
 
 
-def run(
-    scenario: Source,
-    *,
-    policies: Sequence[str] | None = None,
-    set: Changes | None = None,
-    replications: int | None = None,
-    seed: int | None = None,
-    workers: int | None = None,
-    events: Events = "first",
-    out: str | Path | Literal[False] | None = None,
-    patient_class: type[PatientAgent] | None = None,
-    progress: bool = True,
-) -> Comparison:
+def run(scenario: Source, **options: Unpack[SharedOptions]) -> Comparison:
     """Compare a scenario's policies on the same patients, with the same luck.
 
     Bad input raises InputError, and adds nothing to any database.
@@ -39,11 +24,11 @@ def run(
         out: The database to add to; by default results/NAME.sqlite. False stores nothing.
         patient_class: A subclass of PatientAgent to use for every patient.
         progress: Whether to show a bar, when standard error is a terminal.
+        resume: Whether to finish the latest interrupted study in `out`, given the same arguments.
+        cluster: The address of a Dask scheduler to run on, in place of this machine.
     """
-    options = Options(
-        scenario, policies, set, replications, seed, workers, events, out, patient_class, progress
-    )
-    return compare("run", load_arms(options), options)
+    shared = Options(scenario, **options)
+    return compare("run", load_arms(shared), shared)
 
 
 def compare(kind: str, arms: Sequence[Arm], options: Options, **arguments: object) -> Comparison:

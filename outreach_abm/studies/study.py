@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
 from numbers import Integral
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, TypedDict, get_args
 
 import pandas as pd
 
@@ -22,6 +22,22 @@ from outreach_abm.studies.runner import Runner
 Events: TypeAlias = Literal["first", "all", "none"]
 
 
+class SharedOptions(TypedDict, total=False):
+    """The keywords of every function that simulates: `Options(scenario, **options)` takes them."""
+
+    policies: Sequence[str] | None
+    set: Changes | None
+    replications: int | None
+    seed: int | None
+    workers: int | None
+    events: Events
+    out: str | Path | Literal[False] | None
+    patient_class: type[PatientAgent] | None
+    progress: bool
+    resume: bool
+    cluster: str | None
+
+
 @dataclass(frozen=True)
 class Options:
     """The options of every command that simulates, as `outreach_abm.run` describes them."""
@@ -36,6 +52,8 @@ class Options:
     out: str | Path | Literal[False] | None = None
     patient_class: type[PatientAgent] | None = None
     progress: bool = True
+    resume: bool = False
+    cluster: str | None = None
 
     def __post_init__(self) -> None:
         if self.events not in get_args(Events):
@@ -56,7 +74,7 @@ class Options:
 
     def arguments(self) -> dict[str, object]:
         """What it takes to repeat the study."""
-        incidental = ("workers", "out", "progress")
+        incidental = ("workers", "out", "progress", "resume", "cluster")
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in incidental}
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from outreach_abm.core.arrays import Categories, Column, Ints
 from outreach_abm.core.draws import Draws
 from outreach_abm.core.units import DAY_MS
+from outreach_abm.scenario.binding import PATIENT
 from outreach_abm.scenario.evaluation import Frame, compile_expression
 from outreach_abm.scenario.expressions import Expression, Reference
 from outreach_abm.scenario.operations import Value
-from outreach_abm.scenario.roster import PATIENT
 
 if TYPE_CHECKING:
     from outreach_abm.scenario.schema.scenario import Scenario

@@ -51,6 +51,7 @@ _DATE = re.compile(
     r"(?:(?:t|:|,? (?:at )?)(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?|(?= ?[ap]))"
     r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
 )
+_CLOCK = re.compile(r"(\d{1,4}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?")
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 
 
@@ -113,6 +114,16 @@ def read_date(text: str) -> DateReadings:
     if first.isalpha():
         return DateReadings(month_first, month_first)
     return DateReadings(day_first, day_first if middle.isalpha() else month_first)
+
+
+def read_clock(text: str) -> int | None:
+    """Milliseconds in a time such as 9:05 or 2:05:30 PM, or a length such as 26:00:00."""
+    match = _CLOCK.fullmatch(tidy(text).lower())
+    if match is None:
+        return None
+    days, hour = (0, int(match[1])) if match[4] else divmod(int(match[1]), 24)
+    clock_ms = _clock_ms(hour, int(match[2]), match[3] or "0", match[4])
+    return None if clock_ms is None else days * DAY_MS + clock_ms
 
 
 def _clock_ms(hour: int, minute: int, second: str, half: str | None) -> int | None:

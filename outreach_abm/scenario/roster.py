@@ -4,25 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from outreach_abm.core.arrays import Categories, Column, Floats, Ints
-from outreach_abm.core.draws import Draws
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.units import DAY_MS
-from outreach_abm.scenario.cells import DateOrder, is_code
-from outreach_abm.scenario.evaluation import Compiled, Frame, compile_expression
+from outreach_abm.scenario.binding import Binding, Values, column_name, from_file
+from outreach_abm.scenario.cells import DateOrder
+from outreach_abm.scenario.evaluation import Compiled
 from outreach_abm.scenario.expressions import Expression, Reference
 from outreach_abm.scenario.operations import is_date
 from outreach_abm.scenario.tables import Dates, Table, quote, read_table
 from outreach_abm.scenario.usage import Use, uses
-from outreach_abm.scenario.vocabulary import VOCABULARY
-
-PATIENT = Reference("patient")
-
-Values: TypeAlias = dict[Reference, Column | Dates]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +58,12 @@ def read_roster(
 ) -> Roster:
     """Read a roster. Traits that are not expressions are distributions, and need nothing of it."""
     named = {
-        name: _from_file(trait, "result", earlier=list(traits)[:at])
+        name: from_file(trait, "result", earlier=list(traits)[:at])
         for at, (name, trait) in enumerate(traits.items())
         if isinstance(trait, Expression)
     }
-    wanted = [*named.values(), _from_file(where, "number"), _from_file(joins, "date")]
-    expect = [_column_name(reference) for each in wanted for reference in each]
+    wanted = [*named.values(), from_file(where, "number"), from_file(joins, "date")]
+    expect = [column_name(reference) for each in wanted for reference in each]
     table = read_table(path, place, [*expect, *([id] if id else [])], date_order=date_order)
     if not len(table):
         raise InputError(f"{path} has column names but no patients; add a row for each", place)
@@ -128,59 +123,22 @@ def completed_years(since: Dates, until: Dates) -> Floats:
     return np.where(np.isnat(since), np.nan, years[1] - years[0] - (places[1] < places[0]))
 
 
-def _from_file(
-    expression: Expression | None, result: Use, earlier: list[str] | None = None
-) -> dict[Reference, Use]:
-    """The references that are to the file, and not to an earlier trait or the row number."""
-    if expression is None:
-        return {}
-    known = {PATIENT, *map(Reference, earlier or ())}
-    found = {ref: use for ref, use in uses(expression, result).items() if ref not in known}
-    for name, args in found:
-        if args is not None and VOCABULARY[name].access != "roster":
-            raise expression.error(f"{name}() has no value before the run; use the file's columns")
-    return found
-
-
-def _column_name(reference: Reference) -> str:
-    return str(reference.args[0]) if reference.args else reference.name
-
-
-class _Source:
-    """Gives expressions their columns, each read as the expression uses it."""
+class _Source(Binding):
+    """A roster's columns, with ages as of each patient's `today`."""
 
     def __init__(self, table: Table, today: Dates) -> None:
-        self._table = table
+        super().__init__(table)
         self._today = today
-        self._frame = Frame(np.arange(len(table)), everybody=True)
-        self._read: dict[tuple[str, str], Column | Dates] = {}
 
     def values(self, expression: Expression, wanted: Mapping[Reference, Use]) -> Values:
-        found: Values = {}
         for reference, use in wanted.items():
-            name = _column_name(reference)
-            self._table.require(name, expression.place)
             if use == "result" and reference.name != "years_since":
+                self.table.require(column_name(reference), expression.place)
                 self._refuse_date(expression, reference)
-            how = "years" if reference.name == "years_since" else use
-            if (name, how) not in self._read:
-                self._read[name, how] = self._column(name, how)
-            found[reference] = self._read[name, how]
-        return found
-
-    def select(self, where: Expression | None) -> Ints:
-        if where is None:
-            return self._frame.rows
-        rows = np.flatnonzero(self._compile(where, "number").holds(self._frame))
-        if not len(rows):
-            raise where.error(
-                f"none of the {len(self._table):,} rows of {self._table.file} passes; "
-                "check the condition against the file's values"
-            )
-        return rows
+        return super().values(expression, wanted)
 
     def joining_dates(self, joins: Expression) -> Dates:
-        joined: Dates = self._compile(joins, "date").value(self._frame)
+        joined: Dates = self.compile(joins, "date").value(self.frame)
         if not is_date(joined):
             raise joins.error("the value is not a date; name a column of dates")
         return joined
@@ -188,41 +146,29 @@ class _Source:
     def stray(self, found: Values) -> InputError | None:
         """Why the column that a trait copies is not numbers, if most of it is."""
         for reference, column in found.items():
-            name = _column_name(reference)
-            if isinstance(column, Categories) and self._table.kind(name, share=0.5) != "text":
+            name = column_name(reference)
+            if isinstance(column, Categories) and self.table.kind(name, share=0.5) != "text":
                 try:
-                    self._table.numbers(name)
+                    self.table.numbers(name)
                 except InputError as error:
                     return InputError(error.problem, error.place)
         return None
 
-    def _compile(self, expression: Expression, result: Use) -> Compiled:
+    def compile(self, expression: Expression, result: Use) -> Compiled:
         if expression.draws:
             raise expression.error("a draw would change the roster between runs; use a trait")
-        found = self.values(expression, _from_file(expression, result))
-        found[PATIENT] = self._frame.rows.astype(np.float64)
-        return compile_expression(expression, lambda ref: lambda _: found[ref], Draws(0, 0))
+        return super().compile(expression, result)
 
     def _refuse_date(self, trait: Expression, reference: Reference) -> None:
-        name = _column_name(reference)
-        if self._table.kind(name, share=0.5) == "date":
+        name = column_name(reference)
+        if self.table.kind(name, share=0.5) == "date":
             column = f"col({name!r})" if reference.args else name
             raise trait.error(f"a trait cannot be a date; try years_since({column})")
 
-    def _column(self, name: str, use: str) -> Column | Dates:
-        table = self._table
+    def column(self, name: str, use: str) -> Column | Dates:
         if use == "years":
-            return completed_years(table.dates(name), self._today)
-        if use == "missing":
-            return np.where(table.missing(name), np.nan, 0.0)
-        if use in ("text", "result"):
-            return table.column(name)
-        kind = "date" if use == "date" else table.kind(name, share=0.5)
-        if kind == "date":
-            return table.dates(name)
-        if use == "compared" and (kind == "text" or any(map(is_code, table.verbatim(name).labels))):
-            return table.categories(name)
-        return table.numbers(name)
+            return completed_years(self.table.dates(name), self._today)
+        return super().column(name, use)
 
 
 def _check_use(strays: Mapping[str, InputError], expression: Expression, result: Use) -> None:

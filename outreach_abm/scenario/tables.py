@@ -52,6 +52,7 @@ class Table:
     ) -> None:
         self.file = file
         self.digest = digest
+        self.is_workbook = not sheet.separator
         self._named_at = place
         self._sheet = sheet
         self._date_order = date_order
@@ -130,14 +131,14 @@ class Table:
         column = self.verbatim(name)
         if self.kind(name, share=0.5) == "yes_no":
             answers = [cells.YES_NO.get(label.lower()) for label in column.labels]
-            self._refuse_gaps(name, answers, "is neither yes nor no; correct it or leave it empty")
+            self.refuse_gaps(name, answers, "is neither yes nor no; correct it or leave it empty")
             return np.array(answers, np.float64)[column.codes]
         point = [cells.read_number(label, ".") for label in column.labels]
         comma = point
         if any("," in label or "." in label for label in column.labels):
             comma = [cells.read_number(label, ",") for label in column.labels]
         values = min(point, comma, key=lambda reading: reading.count(None))
-        self._refuse_gaps(name, values, "is not a number; write a plain number or leave it empty")
+        self.refuse_gaps(name, values, "is not a number; write a plain number or leave it empty")
         if point != comma and point.count(None) == comma.count(None):
             code = next(code for code, value in enumerate(point) if value != comma[code])
             values = point if self._decimal_mark(name, code) == "." else comma
@@ -160,7 +161,7 @@ class Table:
             values = min(month_first, day_first, key=lambda reading: reading.count(None))
         how = "" if day_first == month_first else "day" if values is day_first else "month"
         how = how and f" with the {how} first"
-        self._refuse_gaps(name, values, f"is not a date{how}; save it as one, like 2027-01-31")
+        self.refuse_gaps(name, values, f"is not a date{how}; save it as one, like 2027-01-31")
         if not order and how and day_first.count(None) == month_first.count(None):
             code = next(code for code, value in enumerate(day_first) if value != month_first[code])
             fix = "set date_order to day_first or month_first, or write dates like 2027-01-31"
@@ -268,7 +269,8 @@ class Table:
         fix = "save the column without thousands separators, or with another number of decimals"
         raise self._bad_cell(name, code, f"could have decimals or thousands; {fix}")
 
-    def _refuse_gaps(self, name: str, values: Sequence[object], problem: str) -> None:
+    def refuse_gaps(self, name: str, values: Sequence[object], problem: str) -> None:
+        """Raise for the first label of `verbatim` that is not missing, yet has None in `values`."""
         for code, label in enumerate(self.verbatim(name).labels):
             if values[code] is None and not _is_missing(label):
                 raise self._bad_cell(name, code, problem)

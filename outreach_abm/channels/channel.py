@@ -192,7 +192,8 @@ class Channel(ABC):
         self.open_orders -= 1
         self.actions[number].note_closing(row, now_ms)
 
-    def _allowed_from(self, action: Action, rows: OneOrMany, now_ms: int) -> OneOrMany:
+    def allowed_from(self, action: Action, rows: OneOrMany, now_ms: int) -> OneOrMany:
+        """When the action's hours and the limits next allow an attempt."""
         allowed_ms: OneOrMany = now_ms if action.hours is None else action.hours.window(now_ms)[0]
         for limit in self.limits:
             allowed_ms = np.maximum(allowed_ms, limit.allowed_from_ms[rows])
@@ -249,7 +250,7 @@ class Channel(ABC):
         return done_ms, worker, free_ms, record, outcome, entry, action, row, values, luck
 
     def _is_held_back(self, entry: Entry, action: Action, row: int, now_ms: int) -> bool:
-        allowed_ms = int(self._allowed_from(action, row, now_ms))
+        allowed_ms = int(self.allowed_from(action, row, now_ms))
         if allowed_ms > now_ms:
             heappush(self._held, (allowed_ms, entry))
         elif action.cancel_when and action.cancel_when.one(row, now_ms, now_ms // self._step_ms):

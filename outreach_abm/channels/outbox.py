@@ -188,7 +188,7 @@ class Outbox(Channel):
         if not len(mine):
             return lot
         rows = lot.slot[mine] % self._size
-        allowed_ms = np.broadcast_to(self._allowed_from(action, rows, now_ms), len(rows))
+        allowed_ms = np.broadcast_to(self.allowed_from(action, rows, now_ms), len(rows))
         out = allowed_ms > now_ms
         self._hold(lot.part(mine[out]), allowed_ms[out])
         if action.cancel_when:

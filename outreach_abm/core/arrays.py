@@ -39,3 +39,11 @@ class Categories:
 
 # Numbers (missing is NaN; yes and no are 1 and 0), or text.
 Column: TypeAlias = Floats | Categories
+
+
+def as_labels(column: Column) -> Categories:
+    """A column as text, in which each distinct number is a category."""
+    if isinstance(column, Categories):
+        return column
+    numbers, codes = np.unique(column + 0.0, return_inverse=True)
+    return Categories(codes, tuple("" if n != n else f"{n:.15g}" for n in numbers))

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from outreach_abm.core.arrays import Categories, Floats, Ints, OneOrMany
+from outreach_abm.core.arrays import Categories, Floats, Ints, OneOrMany, as_labels
 from outreach_abm.patients.scope import Scope
 from outreach_abm.scenario.expressions import Expression
 
@@ -33,12 +33,9 @@ def _split(scope: Scope, by: Mapping[str, Expression]) -> Iterator[Grouping]:
     for name, expression in by.items():
         compiled, frame = scope.bind(expression, f"report/{name}"), scope.everybody(0)
         column = compiled.column(frame)
-        if not isinstance(column, Categories):
-            if compiled.value(frame).dtype == np.bool_:
-                column = Categories(column.astype(np.int64), ("false", "true"))
-            else:
-                numbers, codes = np.unique(column + 0.0, return_inverse=True)
-                column = Categories(codes, tuple("" if n != n else f"{n:.15g}" for n in numbers))
+        if not isinstance(column, Categories) and compiled.value(frame).dtype == np.bool_:
+            column = Categories(column.astype(np.int64), ("false", "true"))
+        column = as_labels(column)
         if len(column.labels) > MAX_GROUPS:
             raise expression.error(
                 f"there are {len(column.labels):,} groups, and the limit is {MAX_GROUPS}; "

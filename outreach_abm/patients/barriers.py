@@ -1,10 +1,11 @@
 """Barriers to taking a dose, and how far contacts have eased them."""
 
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import numpy as np
 
-from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany, by_kind
+from outreach_abm.core.arrays import Flags, Ints, OneOrMany, by_kind
 from outreach_abm.core.journal import Journal
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.patients.scope import Changes, Meaning, Scope
@@ -21,22 +22,42 @@ class Ease:
         self.column = np.zeros(size)
         self._columns = by_kind(self.column)
         self.in_use = False
-        self._half_life_ms = ease.half_life_ms
+        self.half_life_ms = ease.half_life_ms
         self._day_end_ms = DAY_MS
 
     def set(self, rows: OneOrMany, now_ms: OneOrMany, by: OneOrMany) -> None:
-        if self._half_life_ms is not None:
-            by = by * 2.0 ** ((now_ms - self._day_end_ms) / self._half_life_ms)
+        if self.half_life_ms is not None:
+            by = by * 2.0 ** ((now_ms - self._day_end_ms) / self.half_life_ms)
         self._columns[type(rows)][0][rows] = by
         self.in_use = True
 
     def begin_day(self) -> None:
         self._day_end_ms += DAY_MS
-        if self.in_use and self._half_life_ms is None:
+        if self.in_use and self.half_life_ms is None:
             self.column.fill(0)
             self.in_use = False
-        elif self._half_life_ms is not None and self.in_use:
-            self.column *= 2.0 ** (-DAY_MS / self._half_life_ms)
+        elif self.half_life_ms is not None and self.in_use:
+            self.column *= 2.0 ** (-DAY_MS / self.half_life_ms)
+
+
+def eases_on(barrier: str, eases: Iterable[Ease]) -> list[Ease]:
+    return [ease for ease in eases if ease.in_use and ease.barrier in (barrier, "any")]
+
+
+def strongest(eases: Iterable[OneOrMany]) -> OneOrMany:
+    """None if there are none."""
+    return reduce(np.maximum, found) if (found := list(eases)) else None
+
+
+def dose_chance(gaps: Sequence[OneOrMany], eases: Sequence[OneOrMany], adds: bool) -> OneOrMany:
+    """A barrier's gap is 1 - level for a patient who has it, and else 0. Its ease may be None."""
+    factors, closed = [], []
+    for gap, ease in zip(gaps, eases, strict=True):
+        if ease is not None and adds:
+            closed.append(ease * gap)
+        factors.append(1 - gap if ease is None or adds else 1 - gap + ease * gap)
+    chance = reduce(np.multiply, factors) if factors else 1.0
+    return chance + strongest(closed) if closed else chance
 
 
 class Barriers:
@@ -114,20 +135,12 @@ class Barriers:
                 self._journal.event("barrier_change", int(rows[position]), now_ms, detail)
         self._has[:, rows] = has
 
-    def dose_chance(self, frame: Frame) -> Floats:
-        adds = self._spec.effect == "add"
-        chance, gain = np.ones(len(frame.rows)), np.zeros(len(frame.rows) if adds else 0)
+    def dose_chance(self, frame: Frame) -> OneOrMany:
+        gaps, eases = [], []
         for name, has, level in zip(self._spec.names, self._has, self._levels, strict=True):
-            gap = frame.of(has) * (1 - level.chance_or_chances(frame))
-            eases = [e.column for e in self._eases if e.in_use and e.barrier in (name, "any")]
-            if eases:
-                closed = reduce(np.maximum, map(frame.of, eases)) * gap
-                if adds:
-                    np.maximum(gain, closed, out=gain)
-                else:
-                    gap -= closed
-            chance *= np.subtract(1, gap, out=gap)
-        return chance + gain if adds else chance
+            gaps.append(frame.of(has) * (1 - level.chance_or_chances(frame)))
+            eases.append(strongest(frame.of(ease.column) for ease in eases_on(name, self._eases)))
+        return dose_chance(gaps, eases, self._spec.effect == "add")
 
     def begin_day(self) -> None:
         for ease in self._eases:

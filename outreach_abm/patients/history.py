@@ -75,7 +75,7 @@ class History:
         self._run_days = run_days
         self.on_attempt: defaultdict[str, list[Note]] = defaultdict(list)
         self.on_reach: defaultdict[str, list[Note]] = defaultdict(list)
-        self._on_dose: list[Callable[[Frame, Flags], None]] = []
+        self.on_dose: list[Callable[[Frame, Flags], None]] = []
         self._daily: list[RunningTotal] = []
         self._total = cache(self._start_total)
         self._doses = cache(self._start_doses)
@@ -95,7 +95,7 @@ class History:
         scope.define("attempts", live(lambda days: self._recent(False, days)))
 
     def record_doses(self, frame: Frame, took: Flags) -> None:
-        for record in self._on_dose:
+        for record in self.on_dose:
             record(frame, took)
 
     def begin_day(self) -> None:
@@ -108,7 +108,7 @@ class History:
         def record(frame: Frame, took: Flags) -> None:
             missed[frame.index] = (frame.of(missed) + 1) * ~took
 
-        self._on_dose.append(record)
+        self.on_dose.append(record)
         return Meaning(_all_of(missed), Changes.EACH_STEP)
 
     def _start_doses(self) -> tuple[RunningTotal, NDArray[np.uint16]]:
@@ -119,7 +119,7 @@ class History:
             taken.total[frame.index] += took
             due[frame.index] += 1
 
-        self._on_dose.append(record)
+        self.on_dose.append(record)
         return taken, due
 
     def _adherence(self, days: int) -> Meaning:
@@ -136,7 +136,7 @@ class History:
     def _adherence_after(self, action: str, days: int) -> Meaning:
         doses = DosesAfter(self._size, days, self._run_days)
         self.on_reach[action].append(doses.note)
-        self._on_dose.append(doses.record)
+        self.on_dose.append(doses.record)
         return Meaning(doses.read, Changes.EACH_STEP)
 
     def _start_times_received(self, action: str) -> OneOrMany:

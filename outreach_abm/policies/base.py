@@ -38,6 +38,8 @@ class Observer:
         self.board = board
         self.scenario = board.scenario
         self.size = board.cohort.size
+        self.history = board.cohort.history
+        self.everybody = board.cohort.scope.everybody
         self._purpose = purpose
 
     def bind(

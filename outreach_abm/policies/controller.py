@@ -14,6 +14,7 @@ from outreach_abm.core.arrays import Categories, Column, Flags, OneOrMany
 from outreach_abm.core.clock import Moment, Phase, Process
 from outreach_abm.policies import bandits, fixed, rules, staged
 from outreach_abm.policies.base import NONE, Choices, Observer, Policy
+from outreach_abm.policies.index.policy import Index
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 
@@ -24,6 +25,7 @@ _POLICIES: Mapping[type, type[Policy]] = {
     schema.Rules: rules.Rules,
     schema.Staged: staged.Staged,
     schema.LinUCB: bandits.LinUCB,
+    schema.Index: Index,
 }
 
 
@@ -51,8 +53,9 @@ class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore
 
     def _keep_timetable(self, phase: int) -> Process:
         spec = self._spec
-        times_ms = (turn * spec.every_ms + at_ms for turn in count() for at_ms in spec.at_ms)
-        for wake, now_ms in enumerate(times_ms):
+        now_ms = -1
+        for wake in count():
+            now_ms = spec.wake_after(now_ms)
             yield Moment(self._board.env, now_ms, phase)
             self._board.catch_up(now_ms)
             frame = self._board.cohort.enrollment.reachable(now_ms, wake)

@@ -11,6 +11,7 @@ from typing import Any
 
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario import times, values
+from outreach_abm.scenario.beliefs import with_beliefs
 from outreach_abm.scenario.changes import Change, Changes, apply, read_changes, variant_changes
 from outreach_abm.scenario.checks import check_sections, notices_for
 from outreach_abm.scenario.context import DEFAULT_START, Context
@@ -145,6 +146,11 @@ class _Draft:
             raise InputError(f"{error.problem} (in variant {variant})", error.place) from None
 
     def _build(self, variant: str, changes: list[Change]) -> Scenario:
+        scenario = self._read(variant, changes)
+        policies = with_beliefs(scenario, lambda beliefs: self._read(variant, changes + beliefs))
+        return scenario.model_copy(update={"policies": policies})
+
+    def _read(self, variant: str, changes: list[Change]) -> Scenario:
         context = Context(digests=dict(self.digests))
         document = self.document
         for change in changes:

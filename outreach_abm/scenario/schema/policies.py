@@ -10,12 +10,22 @@ from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS
 from outreach_abm.scenario import times, values
 from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.expressions import Expression, parse_expression
-from outreach_abm.scenario.nodes import Node, Scalar, Section, items_of, quote, wrong
+from outreach_abm.scenario.nodes import Node, Scalar, Section, entries_of, items_of, quote, wrong
 from outreach_abm.scenario.schema import fields as f
-from outreach_abm.scenario.schema.base import Settings, given_keys, kind_of, only_one, reads
+from outreach_abm.scenario.schema.actions import Action
+from outreach_abm.scenario.schema.base import (
+    DERIVED,
+    Settings,
+    given_keys,
+    kind_of,
+    only_one,
+    reads,
+)
+from outreach_abm.scenario.schema.channels import Channel
+from outreach_abm.scenario.schema.patients import Patients
 
 NO_ACTION = "none"
-_LATER_KINDS = ("thompson", "epsilon_greedy", "barrier_filter", "index")
+_LATER_KINDS = ("thompson", "epsilon_greedy", "barrier_filter")
 
 
 @dataclass(frozen=True)
@@ -135,6 +145,10 @@ class _Controller(Settings):
     oracle: f.Flag = False
     priority: f.OptionalFormula = None
 
+    def wake_after(self, now_ms: int) -> int:
+        every_ms = self.every_ms
+        return min(at + max(0, (now_ms - at) // every_ms + 1) * every_ms for at in self.at_ms)
+
     @classmethod
     def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
         every_ms = DAY_MS
@@ -185,7 +199,53 @@ class LinUCB(_Controller):
     ridge: Annotated[float, reads(values.positive)] = 1.0
 
 
-Controller: TypeAlias = NoOutreach | Random | Tailored | Rules | Staged | LinUCB
+@dataclass(frozen=True)
+class PatientModel:
+    """The parts of a scenario that say how patients behave and what contacts do to them."""
+
+    patients: Patients
+    actions: dict[str, Action]
+    channels: dict[str, Channel]
+
+
+class Floor(Settings):
+    """Each group of `by` gets at least `share` of its proportional part of the staff time."""
+
+    by: f.Formula
+    share: f.Amount = 1.0
+
+    @classmethod
+    def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
+        if "share" in given and values.amount(given["share"], context) > 1:
+            raise wrong(given["share"], "a share from 0 to 1")
+
+
+def _believes(node: Node, context: Context) -> tuple[tuple[str, Node], ...]:
+    return tuple(entries_of(node, "beliefs, as dotted.key: value").items())
+
+
+class Index(_Controller):
+    """The loader turns `believes` into `believed`, which is None if it believes the truth."""
+
+    kind: Annotated[Literal["index"], reads(_kind)]
+    actions: Annotated[tuple[str, ...], reads(_actions)]
+    believes: Annotated[tuple[tuple[str, Any], ...], reads(_believes)] = ()
+    believed: Annotated[PatientModel | None, DERIVED] = None
+    worth: Annotated[float | None, reads(values.positive)] = None
+    response_worth: Annotated[float | None, reads(values.amount)] = None
+    floor: Annotated[Floor | None, reads(Floor.read)] = None
+    longest_gap_ms: f.OptionalDuration = Field(None, alias="longest_gap")
+
+    @classmethod
+    def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
+        super()._shape(given, place, context)
+        if NO_ACTION in _actions(given["actions"], context):
+            raise InputError(
+                'index already leaves patients alone; remove "none"', given["actions"].place
+            )
+
+
+Controller: TypeAlias = NoOutreach | Random | Tailored | Rules | Staged | LinUCB | Index
 
 _KINDS: dict[str, type[Controller]] = {
     kind: model

@@ -17,7 +17,7 @@ from outreach_abm.scenario.schema.actions import Action, Scheduled
 from outreach_abm.scenario.schema.base import DERIVED, NOT_YET, Settings, reads
 from outreach_abm.scenario.schema.channels import Channel, Limit, read_channel
 from outreach_abm.scenario.schema.patients import Patients, Population
-from outreach_abm.scenario.schema.policies import Controller, read_policy
+from outreach_abm.scenario.schema.policies import Controller, PatientModel, read_policy
 
 MAX_DAYS = 36_525
 read_days = values.whole(1, MAX_DAYS)
@@ -91,6 +91,10 @@ class Scenario(Settings):
     # The SHA-256 of each input file, by its name as written.
     digests: Annotated[dict[str, str], DERIVED] = Field({})
     notices: Annotated[tuple[str, ...], DERIVED] = ()
+
+    @property
+    def patient_model(self) -> PatientModel:
+        return PatientModel(self.patients, self.actions, self.channels)
 
     def is_oracle(self, policy: str) -> bool:
         """Whether the policy may read hidden state."""

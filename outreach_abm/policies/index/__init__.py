@@ -1,0 +1,1 @@
+"""The `index` policy: staff time goes where a minute is expected to gain most."""

@@ -1,0 +1,223 @@
+"""What a program can infer about each patient from reports, contacts and doses."""
+
+from itertools import product
+from math import exp
+
+import numpy as np
+
+from outreach_abm.core.arrays import Flags, Floats, OneOrMany
+from outreach_abm.core.units import DAY_MS
+from outreach_abm.patients.barriers import Ease, dose_chance, eases_on, strongest
+from outreach_abm.policies.base import Observer
+from outreach_abm.policies.index.assumptions import Assumptions
+from outreach_abm.scenario import schema
+from outreach_abm.scenario.evaluation import Frame
+from outreach_abm.scenario.expressions import Reference
+
+MAX_BARRIERS = 8
+_DOUBT = 1e-3  # No observation is impossible, so that a wrong model cannot lock a belief.
+_HABIT_DAYS = 14  # How far back "usually" looks.
+
+
+class KnownAction:
+    """What an action is believed to do, and whom it has reached since beliefs were updated."""
+
+    def __init__(self, name: str, spec: schema.Action, assumptions: Assumptions) -> None:
+        size = assumptions.observer.size
+        self.spec = spec
+        self.tires, self.restores, self.respond = (
+            assumptions.expect(each) for each in (spec.tires, spec.restores, spec.respond)
+        )
+        self.eases = [(Ease(size, ease), assumptions.expect(ease.by)) for ease in spec.eases]
+        self.reached_ms = np.full(size, -1)
+        assumptions.observer.history.on_reach[name].append(self.reached_ms.__setitem__)
+
+
+class Profiles:
+    """The sets of barriers that a patient may have, and how likely each is before any dose."""
+
+    def __init__(self, barriers: schema.Barriers | None, assumptions: Assumptions) -> None:
+        self._spec = barriers
+        self.names = names = barriers.names if barriers else ()
+        self._reports = [assumptions.observer.reader("reports", name) for name in names]
+        self.has: Flags = np.ones((0, 1), np.bool_)  # By barrier and profile.
+        if barriers is None:
+            return
+        self.levels = [assumptions.expect(barriers.level[name]) for name in names]
+        self._redraw = assumptions.expect(barriers.redraw_report)
+        self._change = assumptions.expect(barriers.change_per_day)
+        self._rules = [assumptions.expect(rule) for rule in barriers.has.values()]
+        if len(self._rules) > MAX_BARRIERS:
+            raise barriers.has[names[-1]].error(f"index follows at most {MAX_BARRIERS} barriers")
+        sets = [[name in profile.has for name in names] for profile in barriers.profiles]
+        sets = sets or [list(each) for each in product((False, True), repeat=len(names))]
+        self.has = np.array(sets, np.bool_).reshape(len(sets), len(names)).T
+
+    def _shares(self, frame: Frame) -> Floats:
+        if self._spec and self._spec.profiles:
+            return np.array([[profile.share] for profile in self._spec.profiles])
+        shares = np.ones((self.has.shape[1], 1))
+        for has, rule in zip(self.has, self._rules if self._spec else (), strict=True):
+            chance = rule.mean(frame)
+            shares = shares * np.where(has[:, None], chance, 1 - chance)
+        return shares
+
+    def at_start(self, frame: Frame) -> Floats:
+        """In proportion to each profile's chance, given the report."""
+        shares = self._shares(frame)
+        matches = np.ones((self.has.shape[1], len(frame.rows)), np.bool_)
+        for has, reports in zip(self.has, self._reports, strict=True):
+            matches &= has[:, None] == reports(frame)
+        # Where barriers are expressions, a report is a hint that doses soon outweigh.
+        redraw = self._redraw.mean(frame) if self._spec and self._spec.profiles else 0.3
+        by_chance = (shares * matches).sum(axis=0)
+        weights: Floats = shares * ((1 - redraw) * matches + redraw * by_chance + 1e-9)
+        return weights
+
+    def pass_day(self, weights: Floats, frame: Frame) -> None:
+        """`weights` is by lapse, profile and patient."""
+        if self._spec is None:
+            return
+        shares = self._shares(frame)
+        change = self._change.mean(frame) if self._spec.profiles else _DOUBT
+        moved = weights.sum(axis=1, keepdims=True) * change
+        weights *= 1 - change if self._spec.profiles else shares > 0
+        weights += moved * shares
+
+
+class Beliefs:
+    """A Bayesian filter on lapse and barriers. Fatigue, eases and state follow from contacts."""
+
+    def __init__(self, observer: Observer, model: schema.PatientModel) -> None:
+        self.patients = patients = model.patients
+        self.assumptions = assumptions = Assumptions(observer, patients)
+        self._observer = observer
+        self.actions = {
+            name: KnownAction(name, a, assumptions) for name, a in model.actions.items()
+        }
+        self.profiles = Profiles(patients.barriers, assumptions)
+        self.adds = patients.barriers is not None and patients.barriers.effect == "add"
+        self._rate = patients.lapse and assumptions.expect(patients.lapse.rate_per_day, 1e3)
+        self.lapse_days = max(patients.lapse.lasts_ms.mean / DAY_MS if patients.lapse else 0, 1e-3)
+        self._state = {
+            Reference(name): (
+                assumptions.expect(variable.start, np.inf),
+                variable.update and assumptions.expect(variable.update, np.inf),
+            )
+            for name, variable in patients.state.items()
+        }
+        size, barriers = observer.size, len(self.profiles.names)
+        self.fatigue = assumptions.believed[Reference("fatigue")] = np.zeros(size)
+        self._weights = np.zeros((2, self.profiles.has.shape[1], size))
+        self.has = np.zeros((barriers, size))
+        for name, column in zip(self.profiles.names, self.has, strict=True):
+            assumptions.believed[Reference("has", (name,))] = column
+        # How often a day has an ease that lasts only that day, how strong those are on each
+        # barrier, and what all eases add to the chance of a dose.
+        self.often, self.usual = np.zeros(size), np.zeros((barriers, size))
+        self.benefit = np.zeros(size)
+        self._as_of_ms = -1
+        observer.history.on_dose.append(self._observe_doses)
+
+    @property
+    def lapsed(self) -> Floats:
+        chance: Floats = self._weights[1].sum(axis=0)
+        return chance
+
+    def _start(self) -> None:
+        frame = self._observer.everybody(0)
+        for name, (start, _) in self._state.items():
+            self.assumptions.believed[name] = np.zeros(len(frame.rows)) + start.mean(frame)
+        self._weights[0] = self.profiles.at_start(frame)
+        self._normalize()
+        self._as_of_ms = 0
+
+    def _normalize(self) -> None:
+        self._weights *= 1 / self._weights.sum(axis=(0, 1))
+        self.has[:] = self.profiles.has.astype(np.float64) @ self._weights.sum(axis=0)
+
+    def absorb_contacts(self, frame: Frame) -> None:
+        """Bring beliefs up to the time of a frame of everybody."""
+        if self._as_of_ms < 0:
+            self._start()
+        if self.patients.fatigue:
+            self.fatigue *= 0.5 ** (
+                (frame.now_ms - self._as_of_ms) / self.patients.fatigue.half_life_ms
+            )
+        self._as_of_ms = int(frame.now_ms)
+        for action in self.actions.values():
+            if not len(rows := (action.reached_ms >= 0).nonzero()[0]):
+                continue
+            strength = 1 - self.fatigue[rows]
+            self.fatigue[rows] += _of(action.tires.mean(frame), rows) * strength
+            for ease, by in action.eases:
+                ease.set(rows, action.reached_ms[rows], _of(by.mean(frame), rows) * strength)
+            if action.spec.restores.constant != 0:
+                chance = _of(action.restores.mean(frame, lapsed=True), rows) * strength
+                restored = self._weights[1][:, rows] * chance
+                self._weights[0][:, rows] += restored
+                self._weights[1][:, rows] -= restored
+            action.reached_ms[rows] = -1
+
+    def eases_on(self, barrier: str) -> list[Ease]:
+        return eases_on(barrier, (e for action in self.actions.values() for e, _ in action.eases))
+
+    def gaps(self, frame: Frame, has: OneOrMany) -> list[OneOrMany]:
+        """What each barrier takes off the chance of a dose."""
+        levels = self.profiles.levels if self.profiles.names else []
+        return [each * (1 - level.mean(frame)) for each, level in zip(has, levels, strict=True)]
+
+    def _observe_doses(self, followed: Frame, took: Flags) -> None:
+        frame = self._observer.everybody(int(followed.now_ms), ending=True)
+        self.absorb_contacts(frame)
+        weights, names = self._weights, self.profiles.names
+        before = None if followed.everybody else weights.copy()
+        self.profiles.pass_day(weights, frame)
+        if self._rate:
+            ended = weights[1] * (1 - exp(-1 / self.lapse_days))
+            flow = (weights[0] + ended) * -np.expm1(-self._rate.mean(frame)) - ended
+            weights[0] -= flow
+            weights[1] += flow
+        eases = [_strongest(self.eases_on(name)) for name in names]
+        chance = dose_chance(self.gaps(frame, self.profiles.has[:, :, None]), eases, self.adds)
+        taken = np.zeros(len(frame.rows))
+        taken[followed.index] = took
+        missed = 1 - taken
+        weights[0] *= (missed + _DOUBT) + chance * (taken - missed)
+        weights[1] *= missed + _DOUBT**2
+        if before is not None:
+            before[:, :, followed.rows] = weights[:, :, followed.rows]
+            weights[:] = before
+        self._normalize()
+        self._note_habits(frame, eases)
+        for name, (_, update) in self._state.items():
+            if update:
+                self.assumptions.believed[name][followed.index] = _of(
+                    update.mean(frame), followed.index
+                )
+        for action in self.actions.values():
+            for ease, _ in action.eases:
+                ease.begin_day()
+
+    def _note_habits(self, frame: Frame, eases: list[OneOrMany]) -> None:
+        gaps = self.gaps(frame, self.has)
+        added = dose_chance(gaps, eases, self.adds) - dose_chance(
+            gaps, [None] * len(gaps), self.adds
+        )
+        self.benefit += (added - self.benefit) / _HABIT_DAYS
+        today: OneOrMany = False
+        for name, usual in zip(self.profiles.names, self.usual, strict=True):
+            ease = _strongest([e for e in self.eases_on(name) if e.half_life_ms is None])
+            usual *= 1 - 1 / _HABIT_DAYS
+            if ease is not None:
+                usual += ease / _HABIT_DAYS
+                today = today | (ease > 0)
+        self.often += (today - self.often) / _HABIT_DAYS
+
+
+def _strongest(eases: list[Ease]) -> OneOrMany:
+    return strongest(ease.column for ease in eases)
+
+
+def _of(values: OneOrMany, rows: OneOrMany) -> OneOrMany:
+    return values if np.size(values) == 1 else values[rows]

@@ -9,9 +9,12 @@ if TYPE_CHECKING:
     from outreach_abm.model import OutreachModel
     from outreach_abm.patients.agent import PatientAgent
     from outreach_abm.scenario.load import load_scenario
+    from outreach_abm.studies.calibrate import calibrate
+    from outreach_abm.studies.calibrate_parameters import calibrate_parameters
     from outreach_abm.studies.check import check
     from outreach_abm.studies.init import init
     from outreach_abm.studies.run import run
+    from outreach_abm.studies.sweep import sweep
 
     __version__: str
 
@@ -20,20 +23,26 @@ __all__ = [
     "OutreachModel",
     "PatientAgent",
     "__version__",
+    "calibrate",
+    "calibrate_parameters",
     "check",
     "init",
     "load_scenario",
     "run",
+    "sweep",
 ]
 
 # Each name loads on first use, so that the command line starts without NumPy.
 _HOMES = {
     "OutreachModel": "model",
     "PatientAgent": "patients.agent",
+    "calibrate": "studies.calibrate",
+    "calibrate_parameters": "studies.calibrate_parameters",
     "check": "studies.check",
     "init": "studies.init",
     "load_scenario": "scenario.load",
     "run": "studies.run",
+    "sweep": "studies.sweep",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelled name as valid.

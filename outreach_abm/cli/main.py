@@ -7,12 +7,14 @@ from typing import Annotated, NoReturn
 import typer
 
 import outreach_abm
-from outreach_abm.cli import check, init, run
+from outreach_abm.cli import calibrate, check, init, run, sweep
 from outreach_abm.core.errors import InputError
 from outreach_abm.report.text import tell
 
 COMMANDS: list[Callable[..., None]] = [
     run.run,
+    sweep.sweep,
+    calibrate.calibrate,
     check.check,
     init.init,
 ]

@@ -1,0 +1,144 @@
+"""A sweep in the terminal: a row for each point, and a column for each policy or measure."""
+
+from collections.abc import Sequence
+
+from outreach_abm.analysis.intervals import Estimate
+from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
+from outreach_abm.report.measures import Measure, measures_of
+from outreach_abm.report.text import wrap
+from outreach_abm.studies.study import Arm
+from outreach_abm.studies.sweep import Sweep
+from outreach_abm.studies.what_if import label
+
+_MOST_MEASURES = 6
+_UNDEFINED = Estimate(mean=None, low=None, high=None)
+
+Row = tuple[str, ...]
+
+
+def sweep_lines(sweep: Sweep, metrics: Sequence[str] = ()) -> list[str]:
+    """The report, for `metrics` or else for the measures that the grid moves most."""
+    grid = _Grid(sweep)
+    known = {measure.metric: measure for measure in measures_of(sweep)}
+    everyone = frozenset(sweep.means)
+    measures = [known.get(name) or Measure(name, name, False, everyone) for name in metrics]
+    measures = measures or grid.most_moved(list(known.values()))
+    first = sweep.arms[0].scenario
+    replications = f"{first.replications:,} replication{'s' * (first.replications > 1)}"
+    points = f"{len(grid.rows):,} point{'s' * (len(grid.rows) > 1)}"
+    lines = wrap(f"{first.name}: {points}, {replications} each, on the same draws")
+    if first.replications > 1:
+        lines.append("Each figure is a mean ± half its 95% interval.")
+    else:
+        lines.append("One replication gives no interval, so any difference may be luck.")
+    for key, heading in grid.headings.items():
+        lines += wrap(f"{heading} is {key}") if heading != key else []
+    if len(grid.series) == 1:
+        columns = [grid.columns(each)[0]._replace(heading=_heading(each)) for each in measures]
+        lines += ["", *wrap(f"Policy {next(iter(grid.series))}"), *grid.table(columns)]
+    else:
+        for measure in measures:
+            title = measure.title + (", %" if measure.is_share else "")
+            lines += ["", *wrap(title), *grid.table(grid.columns(measure))]
+    lines += ["", *grid.flag_lines()]
+    if sweep.oracles:
+        lines.append("[oracle] reads hidden state, which no real program could.")
+    if not metrics:
+        lines.append("For other measures, add --metric NAME; for paired differences, --json.")
+    if sweep.database is not None:
+        lines.append(f"Saved as study {sweep.study} in {sweep.database}")
+    return lines
+
+
+def _heading(measure: Measure) -> list[str]:
+    owner, _, name = measure.metric.rpartition(".")
+    name += " %" if measure.is_share else ""
+    return [owner, name] if owner else [name]
+
+
+class _Grid:
+    """The arms by series (a policy under one of the file's variants) and by row."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self._sweep = sweep
+        self.series: dict[str, dict[Row, Arm]] = {}
+        for arm in sweep.arms:
+            variant, values = sweep.points[arm.variant]
+            name = f"{variant}/{arm.policy}" if variant else arm.policy
+            name += " [oracle]" if arm.scenario.is_oracle(arm.policy) else ""
+            self.series.setdefault(name, {})[tuple(map(label, values.values()))] = arm
+        self.rows = list(dict.fromkeys(row for arms in self.series.values() for row in arms))
+        keys = list(sweep.points[sweep.arms[0].variant].values)
+        self.headings = {key: _shortest_ending(key, keys) for key in keys}
+
+    def table(self, columns: Sequence[Column]) -> list[str]:
+        cells = zip(self.headings.values(), zip(*self.rows, strict=True), strict=True)
+        return table_lines([Column([heading], texts) for heading, texts in cells], columns)
+
+    def columns(self, measure: Measure) -> list[Column]:
+        """One for each series that the measure applies to."""
+        shown = {
+            name: [self._estimate(arms.get(row), measure) for row in self.rows]
+            for name, arms in self.series.items()
+            if any(arm.key in measure.keys for arm in arms.values())
+        }
+        scale = 100 if measure.is_share else 1
+        means = [each["mean"] for column in shown.values() for each in column]
+        decimals = decimals_for(mean * scale for mean in means if mean is not None)
+        decimals = max(decimals, 1) if measure.is_share else decimals
+        columns = []
+        for name, estimates in shown.items():
+            arms = [self.series[name].get(row) for row in self.rows]
+            marks = [" !" if arm and self._sweep.raised[arm.key] else "" for arm in arms]
+            width = max(map(len, marks))
+            cells = zip(estimate_cells(estimates, decimals, scale), marks, strict=True)
+            heading = name.replace("/", "/\n", 1).split("\n")
+            columns.append(Column(heading, [cell + mark.ljust(width) for cell, mark in cells]))
+        return columns
+
+    def most_moved(self, measures: list[Measure]) -> list[Measure]:
+        """The leading outcome, any cost, and those that change most for their size."""
+        costs = any(each["cost"]["mean"] for each in self._sweep.means.values())
+        measures = [each for each in measures if each.metric != "cost" or costs] or measures
+        kept = [each for each in measures if each is measures[0] or each.metric == "cost"]
+        moves = {each: self._move(each) for each in measures if each not in kept}
+        moved = sorted((each for each in moves if moves[each]), key=lambda each: -moves[each])
+        kept = [*kept, *(moved or moves)][:_MOST_MEASURES]
+        return [each for each in measures if each in kept]
+
+    def flag_lines(self) -> list[str]:
+        """Each kind of flag once for each series, in the words of the first point to raise it."""
+        lines = []
+        for name, arms in self.series.items():
+            raised: dict[tuple[str, str], list[tuple[Row, str]]] = {}
+            for row, arm in arms.items():
+                for flag in self._sweep.raised[arm.key]:
+                    found = raised.setdefault((flag["kind"], flag["channel"]), [])
+                    found.append((row, flag["message"]))
+            for (row, message), *others in raised.values():
+                where = ", ".join(map("=".join, zip(self.headings.values(), row, strict=True)))
+                more = f" (and {len(others):,} more)" if others else ""
+                lines += wrap(f"! {name}, at {where}{more}: {message}", hang=2)
+        return lines
+
+    def _estimate(self, arm: Arm | None, measure: Measure) -> Estimate:
+        return self._sweep.means[arm.key].get(measure.metric, _UNDEFINED) if arm else _UNDEFINED
+
+    def _move(self, measure: Measure) -> float:
+        moves = [0.0]
+        for arms in self.series.values():
+            means = (self._estimate(arm, measure)["mean"] for arm in arms.values())
+            if any(known := [mean for mean in means if mean is not None]):
+                moves.append((max(known) - min(known)) / max(map(abs, known)))
+        return max(moves)
+
+
+def _shortest_ending(key: str, keys: Sequence[str]) -> str:
+    """The end of a dotted key that tells it from the others."""
+    parts = key.split(".")
+    for start in range(len(parts) - 1, 0, -1):
+        ending = ".".join(parts[start:])
+        is_vague = parts[start].isdigit() or parts[start] in ("mean", "sd", "low", "high", "by")
+        if not is_vague and sum(f".{other}".endswith(f".{ending}") for other in keys) == 1:
+            return ending
+    return key

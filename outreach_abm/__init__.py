@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from outreach_abm.studies.check import check
     from outreach_abm.studies.init import init
     from outreach_abm.studies.run import run
+    from outreach_abm.studies.sensitivity import sensitivity
+    from outreach_abm.studies.staff import staff
     from outreach_abm.studies.sweep import sweep
 
     __version__: str
@@ -29,6 +31,8 @@ __all__ = [
     "init",
     "load_scenario",
     "run",
+    "sensitivity",
+    "staff",
     "sweep",
 ]
 
@@ -42,6 +46,8 @@ _HOMES = {
     "init": "studies.init",
     "load_scenario": "scenario.load",
     "run": "studies.run",
+    "sensitivity": "studies.sensitivity",
+    "staff": "studies.staff",
     "sweep": "studies.sweep",
 }
 

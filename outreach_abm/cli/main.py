@@ -7,13 +7,15 @@ from typing import Annotated, NoReturn
 import typer
 
 import outreach_abm
-from outreach_abm.cli import calibrate, check, init, run, sweep
+from outreach_abm.cli import calibrate, check, init, run, sensitivity, staff, sweep
 from outreach_abm.core.errors import InputError
 from outreach_abm.report.text import tell
 
 COMMANDS: list[Callable[..., None]] = [
     run.run,
+    staff.staff,
     sweep.sweep,
+    sensitivity.sensitivity,
     calibrate.calibrate,
     check.check,
     init.init,

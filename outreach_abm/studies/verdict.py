@@ -39,8 +39,7 @@ class Check:
 
     @property
     def is_overload(self) -> bool:
-        """Whether this is the check on a growing backlog, which nobody has to ask for."""
-        return self.target.metric.endswith(_GROWING)
+        return is_overload(self.target)
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,11 @@ class Verdict:
     def estimates(self) -> dict[str, Estimate]:
         """Of each metric that was asked for."""
         return {each.target.metric: each.estimate for each in self.checks if not each.is_overload}
+
+
+def is_overload(target: Target) -> bool:
+    """Whether this is the limit on a growing backlog, which nobody has to ask for."""
+    return target.metric.endswith(_GROWING)
 
 
 def with_steady_backlog(targets: Sequence[Target], channel: str) -> list[Target]:

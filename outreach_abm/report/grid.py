@@ -100,7 +100,8 @@ class _Grid:
         """The leading outcome, any cost, and those that change most for their size."""
         costs = any(each["cost"]["mean"] for each in self._sweep.means.values())
         measures = [each for each in measures if each.metric != "cost" or costs] or measures
-        kept = [each for each in measures if each is measures[0] or each.metric == "cost"]
+        outcomes = [each for each in measures if "." not in each.metric]
+        kept = [each for each in outcomes if each is outcomes[0] or each.metric == "cost"]
         moves = {each: self._move(each) for each in measures if each not in kept}
         moved = sorted((each for each in moves if moves[each]), key=lambda each: -moves[each])
         kept = [*kept, *(moved or moves)][:_MOST_MEASURES]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from outreach_abm.core.errors import InputError
+from outreach_abm.report.text import tell
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -53,18 +54,31 @@ def _shared_options(
         Path | None,
         Option(metavar="FILE", help="The database to add to. Default: results/NAME.sqlite."),
     ] = None,
-    resume: Annotated[bool, Option("--resume", hidden=True)] = False,
-    cluster: Annotated[str | None, Option(hidden=True)] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Finish this command's latest interrupted study.")
+    ] = False,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
     plugin: Annotated[str | None, Option(hidden=True)] = None,
 ) -> "Options":
-    unsupported = {"--resume": resume or None, "--cluster": cluster, "--plugin": plugin}
-    for name, value in unsupported.items():
-        if value is not None:
-            raise InputError(f"{name} is not supported in this release; leave it out")
+    if plugin is not None:
+        raise InputError("--plugin is not supported in this release; leave it out")
 
     from outreach_abm.studies.study import Options
 
-    return Options(scenario, policy, changes, replications, seed, workers, events.value, out)
+    return Options(
+        scenario,
+        policies=policy,
+        set=changes,
+        replications=replications,
+        seed=seed,
+        workers=workers,
+        events=events.value,
+        out=out,
+        resume=resume,
+        cluster=cluster,
+    )
 
 
 def simulates(command: Callable[..., None]) -> Callable[..., None]:
@@ -75,7 +89,12 @@ def simulates(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_options(**given: Any) -> None:
-        command(_shared_options(**{name: given.pop(name) for name in shared}), **given)
+        try:
+            command(_shared_options(**{name: given.pop(name) for name in shared}), **given)
+        except BaseException as error:
+            for note in getattr(error, "__notes__", ()):
+                tell(f"note: {note}")
+            raise
 
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -42,10 +42,10 @@ class RunInserter:
             return
         run_id = added.lastrowid
         self._connection.executemany(
-            "INSERT INTO metric_value (run_id, metric, value) VALUES (?, ?, ?)",
+            "INSERT INTO metric_value (run_id, metric, value, position) VALUES (?, ?, ?, ?)",
             [
-                (run_id, name, None if value is None else float(value))
-                for name, value in run.result.metrics.items()
+                (run_id, name, None if value is None else float(value), position)
+                for position, (name, value) in enumerate(run.result.metrics.items())
             ],
         )
         self._connection.executemany(

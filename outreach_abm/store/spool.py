@@ -15,26 +15,41 @@ from outreach_abm.core.records import LogName, RunResult
 class Spool:
     """A `LogSink` that appends to a file, so that memory does not grow with the run.
 
-    `folder` must be private to this user, since its files are unpickled.
+    `folder` must be private to this user, since its files are unpickled. With none, the log stays
+    in memory, and so can be sent to another machine.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / uuid4().hex
-        self._chunks = 0
+    def __init__(self, folder: Path | None) -> None:
+        self._path = None if folder is None else folder / uuid4().hex
+        self._held: list[bytes] = []
+        self._chunks_on_disk = 0
 
     def __call__(self, log: LogName, columns: Mapping[str, NDArray[Any]]) -> None:
-        with self._path.open("ab") as file:
-            pickle.dump((log, dict(columns)), file, pickle.HIGHEST_PROTOCOL)
-        self._chunks += 1
+        self._held.append(pickle.dumps((log, dict(columns)), pickle.HIGHEST_PROTOCOL))
+        self._write()
 
     def __iter__(self) -> Iterator[tuple[LogName, dict[str, NDArray[Any]]]]:
-        if self._chunks:
+        yield from map(pickle.loads, self._held)
+        if self._path and self._chunks_on_disk:
             with self._path.open("rb") as file:
-                for _ in range(self._chunks):
+                for _ in range(self._chunks_on_disk):
                     yield pickle.load(file)
 
+    def move_to(self, folder: Path) -> None:
+        """Put a log that was held in memory on disk."""
+        self._path = folder / uuid4().hex
+        self._write()
+
     def delete(self) -> None:
-        self._path.unlink(missing_ok=True)
+        if self._path:
+            self._path.unlink(missing_ok=True)
+
+    def _write(self) -> None:
+        if self._path:
+            with self._path.open("ab") as file:
+                file.writelines(self._held)
+            self._chunks_on_disk += len(self._held)
+            self._held = []
 
 
 @dataclass(frozen=True)

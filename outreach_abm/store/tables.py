@@ -61,6 +61,7 @@ class MetricValue(Table, table=True):
     run_id: int = Field(primary_key=True, foreign_key="run.id")
     metric: str = Field(primary_key=True)
     value: float | None
+    position: int  # In the run's own order, which a resumed study must give back.
 
 
 class DailySeries(Table, table=True):

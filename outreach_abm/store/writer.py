@@ -1,12 +1,10 @@
 """Adding one study to a results file."""
 
 import json
-import platform
 import sqlite3
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -15,15 +13,16 @@ from uuid import uuid4
 from outreach_abm.core.errors import InputError
 from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.database import require_writable, transaction
+from outreach_abm.store.interrupted import Interrupted
 from outreach_abm.store.runs import RunInserter, delete_study
 from outreach_abm.store.spool import FinishedRun
+from outreach_abm.store.versions import versions
 
 # Runs that finish this close together share a transaction, and so one wait for the disk.
 COMMIT_EVERY_S = 1.0
 # Bad input nearly always shows in a policy's first run, so the file is left alone until every
 # policy has had one, or for this long. More would put too much at risk if the process were killed.
 TRIAL_S = 30.0
-_PACKAGES = ("outreach-abm", "mesa", "simpy", "numpy", "scipy", "pandas")
 
 
 class StudyWriter:
@@ -31,26 +30,42 @@ class StudyWriter:
 
     If the block raises InputError the study is withdrawn, along with a file that was made for it.
     After any other exception, Ctrl-C too, the runs that were added are kept.
+    With `resume`, it adds to the file's latest interrupted study, which is never withdrawn.
     """
 
-    def __init__(self, path: Path, kind: str, name: str, arguments: Mapping[str, object]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        kind: str,
+        name: str,
+        arguments: Mapping[str, object],
+        resume: bool = False,
+    ) -> None:
         require_writable(path)
         self.path = path
         self.study: int | None = None  # Its number in the file, once something is written.
         self._made_file = not path.exists()
-        versions = {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES}
         self._token = uuid4().hex
+        given = json.dumps(arguments, default=str)
+        self.interrupted = Interrupted(path, kind, given) if resume else None
+        if self.interrupted:
+            self.study, self._token = self.interrupted.study, self.interrupted.token
         self._heading = (
             kind,
             name,
             datetime.now(UTC).isoformat(timespec="seconds"),
-            json.dumps(arguments, default=str),
-            json.dumps(versions),
+            given,
+            json.dumps(versions()),
         )
         self._variants: dict[str, Scenario] = {}
         self._untried: set[tuple[str, str]] = set()
         self._runs: list[FinishedRun] = []
         self._committed_at = time.monotonic()
+        self._is_finished = False
+
+    @property
+    def is_resumable(self) -> bool:
+        return self.study is not None and not self._is_finished
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +92,10 @@ class StudyWriter:
 
     def finish(self, summary: Mapping[str, object]) -> None:
         """Write what is left, and mark the study as finished."""
+        if self.interrupted:
+            self.interrupted.require_replayed()
         self._commit(json.dumps(summary))
+        self._is_finished = True
 
     def _commit(self, summary: str | None = None) -> None:
         # Every statement is safe to repeat, since Ctrl-C can come just after the commit.
@@ -115,7 +133,7 @@ class StudyWriter:
         return study
 
     def _withdraw(self) -> None:
-        if self.study is None:
+        if self.study is None or self.interrupted:
             return
         with transaction(self.path) as connection:
             delete_study(connection, self.study)

@@ -1,14 +1,16 @@
 """One run to do, and doing it. This is all that a worker process needs to import."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 
 from outreach_abm.model import OutreachModel
 from outreach_abm.patients.agent import PatientAgent
+from outreach_abm.patients.population import Population
 from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.spool import FinishedRun, Spool
+from outreach_abm.store.versions import version_conflict
 
 
 @dataclass(frozen=True)
@@ -21,16 +23,22 @@ class Job:
     replication: int
     keep_log: bool = False
     patient_class: type[PatientAgent] = PatientAgent
+    population: Population | None = None  # Drawn ahead, where the roster stays behind.
 
 
 def simulate(
-    job: Job, spool_folder: Path, after_day: Callable[[float], None] | None = None
+    job: Job, spool_folder: Path | None, after_day: Callable[[float], None] | None = None
 ) -> FinishedRun:
     """Do a run. `after_day` is told the share of it that is done."""
     scenario = job.scenario
     log = Spool(spool_folder) if job.keep_log else None
     model = OutreachModel(
-        scenario, job.policy, job.replication, patient_class=job.patient_class, log=log
+        scenario,
+        job.policy,
+        job.replication,
+        patient_class=job.patient_class,
+        log=log,
+        population=job.population,
     )
     try:
         if after_day is not None:
@@ -44,7 +52,18 @@ def simulate(
     return FinishedRun(job.variant, job.policy, job.replication, oracle, result, log)
 
 
-def simulate_batch(jobs: Sequence[Job], spool_folder: Path) -> tuple[list[FinishedRun], float]:
+def simulate_batch(
+    jobs: Sequence[Job], spool_folder: Path | None
+) -> tuple[list[FinishedRun], float]:
     """Do several runs, and give the seconds that they took."""
     started = perf_counter()
     return [simulate(job, spool_folder) for job in jobs], perf_counter() - started
+
+
+def simulate_remotely(
+    jobs: Sequence[Job], sender_versions: Mapping[str, str]
+) -> tuple[list[FinishedRun], float]:
+    """Do a batch on another machine, which may have joined after the workers were checked."""
+    if version_conflict(sender_versions):
+        raise OSError("a worker with other package versions joined; end it, or install the same")
+    return simulate_batch(jobs, None)

@@ -1,6 +1,7 @@
 """Worker processes that start cleanly from anywhere and never outlive their parent."""
 
 import os
+import shutil
 import signal
 import threading
 import time
@@ -31,10 +32,11 @@ class Pool:
     """
 
     def __init__(self, size: int, spool_folder: Path) -> None:
+        self.size = size
         self._spool_folder = spool_folder
         self._started = False
         self._executor = loky.ProcessPoolExecutor(  # type: ignore[no-untyped-call]
-            size, initializer=_serve_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+            size, initializer=_serve_parent, initargs=(os.getpid(), spool_folder), env=_ONE_THREAD
         )
 
     def submit(self, jobs: list[Job]) -> Batch:
@@ -49,6 +51,10 @@ class Pool:
         finally:
             signal.signal(signal.SIGINT, handler)
 
+    def collect(self, batch: Batch) -> tuple[list[FinishedRun], float]:
+        """A finished batch's runs, and the seconds that they took."""
+        return batch.result()
+
     def close(self) -> None:
         """End the workers now, busy or not."""
         self._executor.shutdown(kill_workers=True)  # type: ignore[no-untyped-call]
@@ -60,12 +66,14 @@ class Pool:
         return batch
 
 
-def _serve_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and exit if it is killed."""
+def _serve_parent(parent: int, spool_folder: Path) -> None:
+    """Leave Ctrl-C to the parent. If it is killed, remove its logs and exit."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
+        for _ in range(3):  # A run may begin a new log while the folder is being emptied.
+            shutil.rmtree(spool_folder, ignore_errors=True)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

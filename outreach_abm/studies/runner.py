@@ -6,14 +6,18 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from outreach_abm.core.extras import require_extra
 from outreach_abm.store.spool import FinishedRun
 from outreach_abm.studies.jobs import Job, simulate
 from outreach_abm.studies.pool import Batch, Pool, usable_cores
+
+if TYPE_CHECKING:
+    from outreach_abm.studies.cluster import Cluster
 
 POOL_START_S = 1.5  # About what a worker takes to import the engine.
 BATCH_S = 0.25  # Short runs travel together, so that sending them costs little beside them.
@@ -25,12 +29,16 @@ class Runner:
 
     `workers=1` stays in this process, and more always uses that many. By default, work starts here
     and moves to a pool on all usable cores once that looks quicker. Logs last until the block ends.
+    With `cluster`, all work goes to that Dask scheduler, and `workers` caps how much at once.
     """
 
-    def __init__(self, workers: int | None = None, progress: bool = False) -> None:
+    def __init__(
+        self, workers: int | None = None, progress: bool = False, cluster: str | None = None
+    ) -> None:
+        self._address = cluster
         self._workers = workers or usable_cores()
         self._insist_on_pool = workers is not None
-        self._pool: Pool | None = None
+        self._pool: Pool | Cluster | None = None
         self._folder = TemporaryDirectory(prefix="outreach-")
         self._waiting: deque[Job] = deque()
         self._batches: set[Batch] = set()
@@ -51,6 +59,12 @@ class Runner:
         self._bar = self._progress.add_task("")
 
     def __enter__(self) -> Self:
+        if self._address is not None:
+            try:
+                self._pool = _join_cluster(self._address, Path(self._folder.name))
+            except BaseException:
+                self._folder.cleanup()
+                raise
         if not self._progress.disable:
             self._progress.start()
         return self
@@ -67,6 +81,11 @@ class Runner:
         self._waiting = deque(jobs)
         self._asked += len(self._waiting)
         self._show(self._done)
+        useful = min(self._workers, len(self._waiting))
+        if self._address is None and self._pool is not None and self._pool.size < useful:
+            # A search's first round may be its smallest.
+            self._pool.close()
+            self._pool = Pool(self._workers, Path(self._folder.name))
         if self._insist_on_pool:
             self._start_pool()
         while self._waiting or self._batches:
@@ -74,9 +93,12 @@ class Runner:
                 runs, seconds = self._run_here()
             else:
                 self._feed_pool()
-                batch = wait(self._batches, return_when=FIRST_COMPLETED).done.pop()
+                # Waking now and then lets workers who join a cluster be given work.
+                if not (done := wait(self._batches, 1.0, FIRST_COMPLETED).done):
+                    continue
+                batch = done.pop()
                 self._batches.remove(batch)
-                runs, seconds = batch.result()
+                runs, seconds = self._pool.collect(batch)
             self._done += len(runs)
             self._busy_s += seconds
             self._show(self._done)
@@ -116,11 +138,23 @@ class Runner:
 
     def _feed_pool(self) -> None:
         """Keep a few batches ahead of the workers, and no more, so that results cannot pile up."""
-        while self._pool and self._waiting and len(self._batches) < 3 * self._workers:
+        if self._pool is None:
+            return
+        ahead = 3 * self._pool.size
+        if self._insist_on_pool and self._workers < self._pool.size:
+            ahead = self._workers
+        while self._waiting and len(self._batches) < ahead:
             by_time = int(BATCH_S * self._done / self._busy_s) if self._done else 1
             # Batches shrink toward the end, so that the workers finish together.
-            size = max(1, min(by_time, len(self._waiting) // (3 * self._workers)))
+            size = max(1, min(by_time, len(self._waiting) // ahead))
             self._batches.add(self._pool.submit([self._waiting.popleft() for _ in range(size)]))
 
     def _show(self, runs_done: float) -> None:
         self._progress.update(self._bar, total=self._asked, completed=runs_done)
+
+
+def _join_cluster(address: str, spool_folder: Path) -> "Cluster":
+    require_extra("cluster", "distributed")
+    from outreach_abm.studies.cluster import Cluster
+
+    return Cluster(address, spool_folder)

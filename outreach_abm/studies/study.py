@@ -1,8 +1,10 @@
 """What every study that simulates shares: its options, one runner and one place in a database."""
 
+import signal
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Literal, TypeAlias, TypedDict, get_args
@@ -15,6 +17,7 @@ from outreach_abm.patients.agent import PatientAgent
 from outreach_abm.scenario.changes import Changes
 from outreach_abm.scenario.load import Source, load_variants
 from outreach_abm.scenario.schema import Scenario
+from outreach_abm.store.interrupted import Interrupted
 from outreach_abm.store.writer import StudyWriter
 from outreach_abm.studies.jobs import Job
 from outreach_abm.studies.runner import Runner
@@ -63,6 +66,11 @@ class Options:
             isinstance(self.workers, Integral) and self.workers >= 1
         ):
             raise InputError(f"is {self.workers!r}; give 1 or more", Place(key="workers"))
+        if self.resume and self.out is False:
+            raise InputError("needs the study's database; leave out out=False", Place(key="resume"))
+        if self.cluster is not None and not (isinstance(self.cluster, str) and self.cluster):
+            fix = "give a Dask scheduler's address, such as tcp://10.0.0.5:8786"
+            raise InputError(f"is {self.cluster!r}; {fix}", Place(key="cluster"))
 
     def changes(self) -> Changes:
         """`set`, followed by the seed and the replications where they are given."""
@@ -132,17 +140,24 @@ class Study:
         self.writer = writer
         self._options = options
         self._runner = runner
+        self._interrupted = writer.interrupted if writer else None
+        self._is_class_checked = options.patient_class is None
 
     def simulate(self, wanted: Iterable[tuple[Arm, Iterable[int]]]) -> None:
         """Run and store the given replications of each arm, but for those that it has."""
         arms: dict[tuple[str, str], Arm] = {}
         jobs: list[Job] = []
         for arm, replications in wanted:
-            if missing := [each for each in replications if each not in arm.metrics]:
+            missing = [each for each in replications if each not in arm.metrics]
+            if missing and self._interrupted:
+                missing = self._restore(self._interrupted, arm, missing)
+            if missing:
                 arms[arm.variant, arm.policy] = arm
                 jobs += [self._job(arm, each) for each in missing]
                 if self.writer:
                     self.writer.expect(arm.variant, arm.scenario, arm.policy)
+        if jobs and self._interrupted:
+            self._interrupted.require_replayed()
         # An interrupted study then holds pairs, and a fault in any policy shows early.
         jobs.sort(key=lambda job: job.replication)
         for run in self._runner.run(jobs):
@@ -151,6 +166,21 @@ class Study:
             arm.flags[run.replication] = run.result.flags
             if self.writer:
                 self.writer.add(run)
+
+    def _restore(self, interrupted: Interrupted, arm: Arm, replications: list[int]) -> list[int]:
+        """Give the arm its stored runs, and return the replications that are still to do."""
+        interrupted.check_scenario(arm.variant, arm.scenario)
+        for each in replications:
+            if (stored := interrupted.take(arm.variant, arm.policy, each)) is None:
+                continue
+            arm.metrics[each], arm.flags[each] = stored
+            if not self._is_class_checked:
+                # No digest covers a class's code, so see whether it still does what it did.
+                self._is_class_checked = True
+                [again] = self._runner.run([replace(self._job(arm, each), keep_log=False)])
+                if again.result.metrics != stored.metrics:
+                    raise interrupted.refusal("patient_class no longer gives the stored results")
+        return [each for each in replications if each not in arm.metrics]
 
     def _job(self, arm: Arm, replication: int) -> Job:
         events = self._options.events if self.writer else "none"
@@ -161,16 +191,45 @@ class Study:
 
 @contextmanager
 def open_study(kind: str, name: str, options: Options, **arguments: object) -> Iterator[Study]:
-    """Start a study. `arguments` are those of its own, kept beside the shared options."""
-    with ExitStack() as stack:
-        # The writer closes first, while the runner still holds the logs.
-        runner = stack.enter_context(Runner(options.workers, options.progress))
-        writer = None
-        if options.out is not False:
-            path = Path(f"results/{name}.sqlite" if options.out is None else options.out)
-            writer = StudyWriter(path.expanduser(), kind, name, options.arguments() | arguments)
-            stack.enter_context(writer)
-        yield Study(options, runner, writer)
+    """Start a study, or resume one. `arguments` are its own, kept beside the shared options.
+
+    A resumed study is replayed from the start, with stored runs in place of new ones. So what it
+    asks for must follow from its scenario, its arguments and its results alone.
+    """
+    writer = None
+    if options.out is not False:
+        path = Path(f"results/{name}.sqlite" if options.out is None else options.out).expanduser()
+        writer = StudyWriter(path, kind, name, options.arguments() | arguments, options.resume)
+    try:
+        with ExitStack() as stack:
+            stack.enter_context(_orderly_termination())
+            # The writer closes first, while the runner still holds the logs.
+            runner = stack.enter_context(Runner(options.workers, options.progress, options.cluster))
+            if writer:
+                stack.enter_context(writer)
+            yield Study(options, runner, writer)
+    except BaseException as error:
+        if writer and writer.is_resumable and not isinstance(error, InputError):
+            error.add_note(f"{writer.path} keeps the runs so far; add --resume to finish the study")
+        raise
+
+
+@contextmanager
+def _orderly_termination() -> Iterator[None]:
+    """Let SIGTERM unwind as Ctrl-C does, unless the host program has its own plans for it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+
+    def leave(number: int, frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    signal.signal(signal.SIGTERM, leave)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _listed(texts: Sequence[str]) -> Sequence[str]:

@@ -1,5 +1,6 @@
-"""Real processes: scripts without a guard, Ctrl-C, and a killed parent."""
+"""Real processes: scripts without a guard, and each way to be interrupted."""
 
+import json
 import os
 import signal
 import sqlite3
@@ -8,7 +9,10 @@ import sys
 import time
 from contextlib import closing, suppress
 
+import psutil
 import pytest
+
+import outreach_abm
 
 pytestmark = pytest.mark.slow
 
@@ -42,15 +46,43 @@ def query(path, sql):
         return connection.execute(sql).fetchall()
 
 
+RUNS = 400
+OPTIONS = {"set": ["days=30"], "replications": RUNS // 2, "events": "all"}
+COMMAND = [
+    *(sys.executable, "-m", "outreach_abm", "run", "learning", "--set", "days=30"),
+    *f"--replications {RUNS // 2} --events all --out out.sqlite --json".split(),
+]
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    path = tmp_path_factory.mktemp("whole") / "out.sqlite"
+    return outreach_abm.run("learning", out=path, workers=1, **OPTIONS)
+
+
+def kill_a_worker(command):
+    children = psutil.Process(command.pid).children()
+    next(child for child in children if "LokyProcess" in " ".join(child.cmdline())).kill()
+
+
+FAULTS = {
+    "Ctrl-C": (lambda command: os.killpg(command.pid, signal.SIGINT), 130),
+    "SIGTERM": (lambda command: command.terminate(), 143),
+    "killed parent": (lambda command: command.kill(), -9),
+    "killed worker": (kill_a_worker, 1),
+}
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize("killed", [False, True])
-def test_interruption_keeps_whole_runs_and_leaves_no_process(tmp_path, killed):
-    path = tmp_path / "out.sqlite"
-    arguments = "run learning --replications 2000 --workers 2 --events all --out out.sqlite"
+@pytest.mark.parametrize("fault", FAULTS)
+def test_an_interrupted_study_leaves_only_whole_runs_and_resumes(tmp_path, fault, uninterrupted):
+    interrupt, status = FAULTS[fault]
+    path, temporary = tmp_path / "out.sqlite", tmp_path / "temporary"
+    temporary.mkdir()
     command = subprocess.Popen(
-        [sys.executable, "-m", "outreach_abm", *arguments.split()],
+        [*COMMAND, "--workers", "2"],
         cwd=tmp_path,
-        env=os.environ | {"TMPDIR": str(tmp_path)},
+        env=os.environ | {"TMPDIR": str(temporary)},
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
@@ -59,23 +91,35 @@ def test_interruption_keeps_whole_runs_and_leaves_no_process(tmp_path, killed):
     )
     try:
         give_up = time.monotonic() + 120
-        while not (path.exists() and path.stat().st_size and query(path, "SELECT 1 FROM runs")):
+        while not (
+            path.exists()
+            and path.stat().st_size
+            and query(path, "SELECT count(*) FROM runs")[0][0] > 10
+        ):
             assert command.poll() is None and time.monotonic() < give_up
             time.sleep(0.1)
-        if killed:
-            command.kill()
-        else:
-            os.killpg(command.pid, signal.SIGINT)
+        interrupt(command)
         # Every worker holds this pipe, so it closes only when the last of them has gone.
         _, errors = command.communicate(timeout=60)
     except BaseException:
         with suppress(ProcessLookupError):
             os.killpg(command.pid, signal.SIGKILL)
         raise
-    if not killed:
-        assert (command.returncode, errors.strip()) == (130, "")
-        assert list(tmp_path.iterdir()) == [path]
+    assert command.returncode == status
+    if fault != "killed parent":
+        assert "--resume" in errors and "Traceback" not in errors
+    assert list(temporary.iterdir()) == []
     assert query(path, "PRAGMA integrity_check") == [("ok",)]
     [(runs,)] = query(path, "SELECT count(*) FROM runs")
+    assert 0 < runs < RUNS
     assert query(path, "SELECT count(*) FROM patients") == [(60 * runs,)]
     assert query(path, "SELECT count(*) FROM metrics WHERE metric = 'cost'") == [(runs,)]
+
+    resumed = subprocess.run(
+        [*COMMAND, "--workers", "1", "--resume"], cwd=tmp_path, capture_output=True, timeout=120
+    )
+    assert (resumed.returncode, resumed.stderr) == (0, b"")
+    assert json.loads(resumed.stdout) == uninterrupted.to_dict() | {"database": "out.sqlite"}
+    assert query(path, "PRAGMA integrity_check") == [("ok",)]
+    contacts = "SELECT policy, replication, count(*), sum(patient) FROM contacts GROUP BY 1, 2"
+    assert query(path, contacts) == query(uninterrupted.database, contacts)

@@ -8,11 +8,13 @@ from outreach_abm.core.errors import InputError
 if TYPE_CHECKING:
     from outreach_abm.model import OutreachModel
     from outreach_abm.patients.agent import PatientAgent
+    from outreach_abm.policies.custom import Orders, View
     from outreach_abm.scenario.load import load_scenario
     from outreach_abm.studies.calibrate import calibrate
     from outreach_abm.studies.calibrate_parameters import calibrate_parameters
     from outreach_abm.studies.check import check
     from outreach_abm.studies.init import init
+    from outreach_abm.studies.rota import rota
     from outreach_abm.studies.run import run
     from outreach_abm.studies.sensitivity import sensitivity
     from outreach_abm.studies.staff import staff
@@ -22,14 +24,17 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "Orders",
     "OutreachModel",
     "PatientAgent",
+    "View",
     "__version__",
     "calibrate",
     "calibrate_parameters",
     "check",
     "init",
     "load_scenario",
+    "rota",
     "run",
     "sensitivity",
     "staff",
@@ -38,6 +43,8 @@ __all__ = [
 
 # Each name loads on first use, so that the command line starts without NumPy.
 _HOMES = {
+    "Orders": "policies.custom",
+    "View": "policies.custom",
     "OutreachModel": "model",
     "PatientAgent": "patients.agent",
     "calibrate": "studies.calibrate",
@@ -45,6 +52,7 @@ _HOMES = {
     "check": "studies.check",
     "init": "studies.init",
     "load_scenario": "scenario.load",
+    "rota": "studies.rota",
     "run": "studies.run",
     "sensitivity": "studies.sensitivity",
     "staff": "studies.staff",

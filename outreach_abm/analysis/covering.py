@@ -71,7 +71,7 @@ class Covering:
         *,
         safest: bool,
     ) -> Counts | None:
-        """Counts that cost less than `best`, reached by up to `most_moves` moves whose gains add up.
+        """Counts that cost less than `best`, by up to `most_moves` moves whose gains add up.
 
         They are the cheapest that leave every margin at 0 or more or, with `safest`, those that
         leave the least margin largest. Counts that add nobody to one of `failed` are passed over.

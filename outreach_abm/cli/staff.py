@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from outreach_abm.cli.options import JsonOption, simulates
+from outreach_abm.core.errors import InputError, Place
 from outreach_abm.report.text import show, show_json, tell
 
 if TYPE_CHECKING:
@@ -30,9 +31,26 @@ def staff(
         int | None,
         Option(metavar="N", help="The most for a close call. Default: 8 times the replications."),
     ] = None,
+    shifts: Annotated[
+        str | None,
+        Option(metavar="FILE", help="A table of allowed shifts: find the cheapest rota from them."),
+    ] = None,
+    rota_out: Annotated[
+        str | None,
+        Option(metavar="FILE", help="A new file for that rota. Default: results/NAME-rota.csv."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the fewest staff that meet every target."""
+    """Find the fewest staff that meet every target, or the cheapest rota."""
+    if shifts is not None:
+        for option, value in (("--vary", vary), ("--max-staff", max_staff)):
+            if value is not None:
+                problem = 'cannot go with --shifts; limit each shift in a column "most"'
+                raise InputError(problem, Place(option))
+        _rota(options, channel, target, shifts, rota_out, max_replications, as_json)
+        return
+    if rota_out is not None:
+        raise InputError("only --shifts finds a rota; add it, or remove this", Place("--rota-out"))
     from outreach_abm.report.staffing import staffing_lines
     from outreach_abm.studies.staff import fewest_staff
     from outreach_abm.studies.targets import parse_targets
@@ -45,3 +63,24 @@ def staff(
         show_json(staffing.to_dict())
     else:
         show(staffing_lines(staffing))
+
+
+def _rota(
+    options: "Options",
+    channel: str,
+    targets: list[str],
+    shifts: str,
+    rota_out: str | None,
+    max_replications: int | None,
+    as_json: bool,
+) -> None:
+    from outreach_abm.report.rota import rota_lines
+    from outreach_abm.studies.rota import cheapest_rota
+
+    found = cheapest_rota(options, channel, targets, shifts, rota_out, max_replications)
+    for notice in found.notices:
+        tell(f"note: {notice}")
+    if as_json:
+        show_json(found.to_dict())
+    else:
+        show(rota_lines(found))

@@ -11,7 +11,7 @@ from outreach_abm.channels.channel import Channel
 from outreach_abm.channels.luck import OCCURRENCE
 from outreach_abm.channels.orders import Entry, Outcome
 from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
-from outreach_abm.core.clock import Process
+from outreach_abm.core.clock import Phase, Process
 from outreach_abm.core.units import DAY_MS, NEVER_MS, SECOND_MS
 from outreach_abm.scenario import schema, times
 
@@ -78,16 +78,27 @@ class Outbox(Channel):
     @property
     def is_self_contained(self) -> bool:
         """Whether a message can neither add work nor change when another is sent."""
-        terms = [self._answer]
         for action in self.actions.values():
             spec, effects = action.spec, action.effects
             if spec.then or spec.cancel_when or spec.respond_after_ms.constant != 0:
                 return False
             if action.most_attempts > 1 or effects.after_reach:
                 return False
-            terms += [term for _, term in effects.reached.varying]
-        names = {name.name for term in terms for name in term.expression.references}
-        return not self.limits and "backlog" not in names
+        return not self.limits and not self._reads_backlog
+
+    @cached_property
+    def _reads_backlog(self) -> bool:
+        """Each message changes the backlog, so the next cannot be read along with it."""
+        terms = [self._answer]
+        for action in self.actions.values():
+            terms += [term for _, term in action.effects.reached.varying]
+            terms += [action.cancel_when] if action.cancel_when else []
+        return any(name.name == "backlog" for term in terms for name in term.expression.references)
+
+    def become_planner(self) -> None:
+        """A planned message shows only after its instant, so this channel goes last in each."""
+        self.may_plan = True
+        self._phase = Phase.PICKS + len(self._board.scenario.channels)
 
     def _queue_many(
         self, rank: Floats, ordered_ms: int, tie: Floats, slots: Ints, tickets: Ints, now_ms: int
@@ -132,7 +143,8 @@ class Outbox(Channel):
             self._run_from_ms, self._run_length = now_ms, 0
         self._board.catch_up(now_ms)
         waiting = len(self._ready) + sum(len(lot.slot) for lot in self._lots)
-        if waiting >= SMALLEST_BATCH and (self.may_plan or not self.gap_ms):
+        may_batch = self.may_plan if self.gap_ms else not self._reads_backlog
+        if waiting >= SMALLEST_BATCH and may_batch:
             return self._send_batch(self._gather(), now_ms, closes_ms)
         while self._lots:
             for entry in self._lots.pop().entries():

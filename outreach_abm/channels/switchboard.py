@@ -102,7 +102,7 @@ class Switchboard:
         # Only one may lag behind the clock; the others catch it up before they send.
         self._planner = next((outbox for outbox in paced if outbox.is_self_contained), None)
         if self._planner is not None:
-            self._planner.may_plan = True
+            self._planner.become_planner()
         for channel in self.channels.values():
             channel.start()
 

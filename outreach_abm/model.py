@@ -1,6 +1,8 @@
 """Patients, channels and controllers on one SimPy clock."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import mesa
@@ -24,6 +26,7 @@ from outreach_abm.patients.cohort import Cohort
 from outreach_abm.patients.enrollment import Stop
 from outreach_abm.patients.population import Population, draw_population
 from outreach_abm.policies.controller import make_controllers
+from outreach_abm.policies.plugins import Plugin, as_plugins
 from outreach_abm.scenario.schema import Scenario
 
 
@@ -39,6 +42,7 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         patient_class: type[PatientAgent] = PatientAgent,
         log: LogSink | None = None,
         population: Population | None = None,
+        plugins: Sequence[str | Path | Plugin] = (),
     ) -> None:
         # Mesa's own generators are for users' agents; the engine draws by key.
         super().__init__(rng=np.random.default_rng([scenario.seed, replication]))
@@ -58,14 +62,16 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         self.board = Switchboard(scenario, self.env, self.cohort, self._journal, self._ledger)
         self.patient_agents = PatientAgents(self, self.cohort, patient_class)
         try:
-            self._start(patient_class)
+            self._start(patient_class, as_plugins(plugins))
         except BaseException:
             self.release()
             raise
 
-    def _start(self, patient_class: type[PatientAgent]) -> None:
+    def _start(self, patient_class: type[PatientAgent], plugins: Sequence[Plugin]) -> None:
         scenario, agents = self.settings, self.patient_agents
-        self.controllers = make_controllers(self, self.board, scenario.policies[self.policy])
+        self.controllers = make_controllers(
+            self, self.board, scenario.policies[self.policy], plugins
+        )
         self.board.staff(a for controller in self.controllers for a in controller.policy.actions)
         self._patients = PatientAccount(scenario, self.cohort)
         self.cohort.start()
@@ -113,6 +119,13 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
             self._journal.drain(CHUNK_ROWS)
             self.day += 1
         self.running = self.day < self.settings.days
+
+    def run_until_phase(self, at_ms: int, phase: int) -> None:
+        """Stop partway through a day, or at the run's end if that comes first."""
+        while self.day < min(at_ms // DAY_MS, self.settings.days):
+            self.step()
+        if self.running:
+            self.env.run(until=Moment(self.env, at_ms, phase))
 
     def run(self) -> RunResult:
         """Run whatever days are left, and give the result."""

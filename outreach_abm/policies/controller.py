@@ -12,9 +12,12 @@ import numpy as np
 from outreach_abm.channels.switchboard import Switchboard
 from outreach_abm.core.arrays import Categories, Column, Flags, OneOrMany
 from outreach_abm.core.clock import Moment, Phase, Process
+from outreach_abm.core.errors import InputError, suggest
 from outreach_abm.policies import bandits, fixed, rules, staged
 from outreach_abm.policies.base import NONE, Choices, Observer, Policy
+from outreach_abm.policies.custom import Custom
 from outreach_abm.policies.index.policy import Index
+from outreach_abm.policies.plugins import Plugin, classes_of
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 
@@ -31,7 +34,12 @@ _POLICIES: Mapping[type, type[Policy]] = {
 
 class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore]
     def __init__(
-        self, model: mesa.Model, board: Switchboard, spec: schema.Controller, ordinal: int
+        self,
+        model: mesa.Model,
+        board: Switchboard,
+        spec: schema.Controller,
+        ordinal: int,
+        classes: Mapping[str, type],
     ) -> None:
         """`ordinal` counts the controllers of this kind in the policy, from 1."""
         super().__init__(model)
@@ -39,7 +47,7 @@ class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore
         self._board, self._spec = board, spec
         # Not keyed by the policy's name, so that two policies share a controller's luck.
         observer = Observer(board, f"controller/{type(spec).__name__}/{ordinal}")
-        self.policy = _POLICIES[type(spec)](spec, observer)
+        self.policy = _make_policy(spec, observer, classes)
         self._who = observer.bind(spec.who, "who")
         self._priority = spec.priority and observer.bind(spec.priority, "priority")
         self._seen = np.zeros(board.cohort.size, np.bool_)
@@ -97,14 +105,29 @@ class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore
         )
 
 
+def _make_policy(
+    spec: schema.Controller, observer: Observer, classes: Mapping[str, type]
+) -> Policy:
+    if not isinstance(spec, schema.Custom):
+        return _POLICIES[type(spec)](spec, observer)
+    if (found := classes.get(spec.class_name)) is None:
+        fix = suggest(spec.class_name, classes) if classes else "load its file with --plugin"
+        raise InputError(f'there is no class "{spec.class_name}"; {fix}', spec.place_of("class"))
+    return found(spec, observer) if issubclass(found, Policy) else Custom(spec, observer, found)
+
+
 def make_controllers(
-    model: mesa.Model, board: Switchboard, specs: Sequence[schema.Controller]
+    model: mesa.Model,
+    board: Switchboard,
+    specs: Sequence[schema.Controller],
+    plugins: Sequence[Plugin],
 ) -> list[ControllerAgent]:
+    classes = classes_of(plugins if any(spec.kind == "custom" for spec in specs) else ())
     made: Counter[type] = Counter()
     controllers = []
     for spec in specs:
         made[type(spec)] += 1
-        controllers.append(ControllerAgent(model, board, spec, made[type(spec)]))
+        controllers.append(ControllerAgent(model, board, spec, made[type(spec)], classes))
     return controllers
 
 

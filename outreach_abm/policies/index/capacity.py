@@ -14,7 +14,7 @@ from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 
 # Calls run short or long, and retries come due late; a little extra work keeps staff busy.
-_OVERBOOKING = 1.2
+_OVERBOOKING = 1.05
 
 
 class Answering:

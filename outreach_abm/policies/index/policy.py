@@ -22,11 +22,11 @@ class Index(Policy):
         self._spec = spec
         self.actions = spec.actions
         self._model = model = spec.believed or observer.scenario.patient_model
-        self._beliefs = Beliefs(observer, model)
-        assumptions = self._beliefs.assumptions
+        self.beliefs = Beliefs(observer, model)
+        assumptions = self.beliefs.assumptions
         default_worth = 0.0 if observer.board.cohort.takes_doses else 1.0
         response_worth = default_worth if spec.response_worth is None else spec.response_worth
-        self._gains = Gains(self._beliefs, response_worth)
+        self._gains = Gains(self.beliefs, response_worth)
         self._follow_ups = {
             name: [
                 (sequel, assumptions.expect(then.chance))
@@ -53,7 +53,7 @@ class Index(Policy):
         now_ms = int(frame.now_ms)
         everybody = self.observer.everybody(now_ms)
         everybody.occurrence = frame.occurrence
-        self._beliefs.absorb_contacts(everybody)
+        self.beliefs.absorb_contacts(everybody)
         for capacity in self._capacity.values():
             capacity.refresh(everybody)
         gains = self._attempt_gains(everybody)
@@ -74,7 +74,7 @@ class Index(Policy):
 
     def _attempt_gains(self, frame: Frame) -> dict[str, Floats]:
         """What one attempt is expected to gain, with what it leads to and less what it costs."""
-        lapsed, if_reached = self._beliefs.lapsed, self._gains.of(self._judged, frame)
+        lapsed, if_reached = self.beliefs.lapsed, self._gains.of(self._judged, frame)
         gains = {}
         for name in self.actions:
             well, if_lapsed = if_reached[name]

@@ -25,6 +25,7 @@ from outreach_abm.scenario.schema.patients import (
 from outreach_abm.scenario.schema.policies import (
     NO_ACTION,
     Controller,
+    Custom,
     Index,
     LinUCB,
     NoOutreach,
@@ -49,6 +50,7 @@ __all__ = [
     "Channel",
     "Controller",
     "Cost",
+    "Custom",
     "Drift",
     "Ease",
     "Fatigue",

@@ -245,7 +245,32 @@ class Index(_Controller):
             )
 
 
-Controller: TypeAlias = NoOutreach | Random | Tailored | Rules | Staged | LinUCB | Index
+def _setting(node: Node, context: Context) -> Any:
+    """A number, perhaps from parameters, where it reads as one; otherwise as it is written."""
+    if isinstance(node, Section):
+        return values.named(_setting)(node, context)
+    if not isinstance(node, Scalar):
+        return [_setting(item, context) for item in items_of(node)]
+    if node.text.lower() in ("true", "false"):
+        return values.flag(node, context)
+    try:
+        number = values.number(node, context)
+    except InputError:
+        return node.text
+    return int(number) if number.is_integer() else number
+
+
+class Custom(_Controller):
+    """A user's class, which is found among the plugins when a run starts."""
+
+    kind: Annotated[Literal["custom"], reads(_kind)]
+    class_name: Annotated[str, reads(values.text)] = Field(alias="class")
+    actions: Annotated[tuple[str, ...], reads(_actions)]
+    observes: f.Labeled = Field({})
+    settings: Annotated[dict[str, Any], reads(values.named(_setting))] = Field({})
+
+
+Controller: TypeAlias = NoOutreach | Random | Tailored | Rules | Staged | LinUCB | Index | Custom
 
 _KINDS: dict[str, type[Controller]] = {
     kind: model

@@ -6,6 +6,7 @@ leaps to the next that meets those, and there looks at all of them again.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from math import inf
 from typing import Literal, TypeAlias
 
@@ -132,16 +133,14 @@ class Search:
             stuck = self._stuck(last, staff, missed)
             step *= 2
         check, stop = stuck or (missed[0], "max_staff")
-        top = tried[-1]
+        gain = cache(lambda staff: self._gain(staff, check))
         # A target that is best at some number between two leaps may be met just there.
         while True:
-            best = max(tried, key=lambda staff: (self._gain(staff, check), -staff))
-            if self._gain(best, check) <= self._gain(top, check, at_best=True):
-                return Obstacle(check.target, origin, top, stop, top)
+            best = max(tried, key=lambda staff: (gain(staff), -staff))
             below = max((staff for staff in tried if staff < best), default=best)
-            above = min(staff for staff in tried if staff > best)
+            above = min((staff for staff in tried if staff > best), default=best)
             if max(best - below, above - best) <= 1:
-                return Obstacle(check.target, origin, top, stop, best)
+                return Obstacle(check.target, origin, max(tried), stop, best)
             staff = (best + (below if best - below > above - best else above)) // 2
             if not self._missed(staff, targets):
                 return self._bisect(max(n for n in tried if n < staff), staff, targets)
@@ -173,15 +172,13 @@ class Search:
         runs = [self._arms[staff].metrics[each] for each in self._first_look]
         return [run.get(f"{self._channel}.{name}") for run in runs for name in names]
 
-    def _gain(self, staff: int, check: Check, at_best: bool = False) -> float:
+    def _gain(self, staff: int, check: Check) -> float:
         """The check's metric on the runs that all numbers share, signed so that more is better."""
         target = check.target
         checks = judge(self._arms[staff], [check.given], self._first_look).checks
         found = next((each.estimate for each in checks if each.target == target), None)
         if found is None or (value := found["mean"]) is None:
             return -inf
-        if at_best and (edge := found["high" if target.wants_more else "low"]) is not None:
-            value = edge
         return value if target.wants_more else -value
 
     @property

@@ -1,0 +1,236 @@
+"""`staff` through the engine, against hand arithmetic, Erlang C and exhaustive search."""
+
+import json
+import sqlite3
+from contextlib import closing
+from math import exp, factorial
+
+import pytest
+from support import write_scenario
+
+import outreach_abm
+from outreach_abm import InputError
+from outreach_abm.cli.main import main
+from outreach_abm.report.staffing import staffing_lines
+
+QUIET = {"out": False, "workers": 1, "progress": False}
+# 12 calls of 20 min, all due at midnight: n people start 3n of them within 50 min.
+BATCH = """
+days: 1
+replications: 5
+population: {size: 12, traits: {language: "'es' if patient >= 9 else 'en'"}}
+channels:
+  human:
+    {kind: call, staff: 2, talk_time: 20 min, service_target: 50 min, cost: {per_staff_hour: 1}}
+actions:
+  call: {channel: human}
+policies:
+  everybody: {kind: rules, at: "00:00", rules: [{when: "1", action: call, priority: -patient}]}
+report: {by: [language]}
+"""
+LINE = """
+days: 2
+replications: 5
+channels:
+  human:
+    kind: call
+    staff: 2
+    talk_time: {exponential: {mean: 30 min}}
+    inbound: {per_hour: 5, service_target: 5 min, patience: {exponential: {mean: 20 min}}}
+policies:
+  answer: {kind: none}
+"""
+
+
+@pytest.fixture
+def staff(tmp_path):
+    def find(targets, *layers, channel="human", **options):
+        path = write_scenario(tmp_path, *(layers or [BATCH]))
+        return outreach_abm.staff(path, channel=channel, targets=targets, **QUIET | options)
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("targets", "expected"),
+    [
+        (["human.service_level >= 75%"], 3),
+        (["human.service_level > 75%"], 4),
+        (["human.service_level[language=en] >= 60%"], 2),
+        (["human.service_level[language=*] >= 60%"], 4),
+        (["human.wait_mean_min <= 0"], 12),
+        (["human.service_level >= 75%", "cost <= 72", "human.utilization >= 5%"], 3),
+        (["human.utilization <= 1%"], 17),  # 240 min of 1,440 n
+        (["human.utilization >= 5%"], 1),
+    ],
+)
+def test_worked_by_hand(staff, targets, expected):
+    assert staff(targets).staff == expected
+
+
+@pytest.mark.parametrize(
+    ("targets", "options", "why"),
+    [
+        (["human.service_level >= 75%", "cost < 72"], {}, "worse with more. With fewer than 3"),
+        (["human.reached >= 13"], {}, "more would have nothing to do"),
+        (["human.wait_mean_min <= 0"], {"max_staff": 11}, "even with 11 staff, the most"),
+    ],
+)
+def test_no_number_will_do(staff, targets, options, why):
+    found = staff(targets, **options)
+    document = found.to_dict()
+    assert (document["staff"], document["confirmed"]) == (None, {})
+    assert why in document["why_none"]
+    assert "no number of staff meets every target" in " ".join(staffing_lines(found))
+
+
+def test_what_one_person_buys(staff):
+    found = staff(["human.service_level >= 75%"])
+    changes = found.differences.set_index(["metric", "staff"])["mean"]
+    assert changes["human.service_level"].to_dict() == {2: -0.25, 4: 0.25}
+    assert changes["cost"].to_dict() == {2: -24, 4: 24}
+    assert found.confirmed.query("metric == 'cost'")["mean"].tolist() == [48, 72, 96]
+    assert found.tried.query("stage == 'confirm'").staff.unique().tolist() == [3, 2, 4]
+
+
+def test_a_growing_backlog_is_never_met(staff):
+    # 4.5 hours of calls arrive each hour and nobody hangs up, so 4 people fall ever further behind.
+    line = {"inbound": {"per_hour": 10, "patience": None}, "talk_time": "27 min"}
+    found = staff(
+        ["cost <= 1", "human.inbound.calls > 0"], LINE, {"days": 4, "channels": {"human": line}}
+    )
+    assert found.staff == 5
+    assert "that counts as a miss" in " ".join(" ".join(staffing_lines(found)).split())
+
+
+def test_no_work_needs_nobody_but_a_shut_line_is_not_idle(staff):
+    found = staff(["human.service_level >= 75%"], BATCH, "policies: {nobody: {kind: none}}")
+    assert found.summary.staff.tolist() == [3, 0]
+    assert found.staff == 3
+    assert "nobody: 0 staff, as this policy gives human no work." in staffing_lines(found)
+    assert staff(["human.inbound.abandoned <= 99%"], LINE).staff == 1
+
+
+def test_variants_and_a_parameter(staff):
+    layer = """
+    parameters: {pairs: 1}
+    channels: {human: {staff: 2 * pairs}}
+    variants: {now: {}, slow: {channels.human.talk_time: 40 min, channels.human.cost: null}}
+    """
+    found = staff(["human.service_level >= 100%"], BATCH, layer, vary="pairs")
+    assert dict(zip(found.summary.variant, found.summary.staff, strict=True)) == {
+        "now": 2,
+        "slow": 3,
+    }
+
+
+def test_the_only_shift_is_varied_even_if_a_variant_sets_it(staff):
+    layer = """
+    channels: {human: {staff: null, shifts: [{hours: "00:00-08:00", staff: 1}]}}
+    variants: {big: {channels.human.shifts.0.staff: 9}}
+    """
+    found = staff(["human.service_level >= 75%"], BATCH, layer)
+    assert found.staff == 3
+    assert "variant big" in found.notices[0]
+
+
+TWO_SHIFTS = "channels: {human: {staff: null, shifts: [{staff: 1}, {staff: 1}]}}"
+
+
+@pytest.mark.parametrize(
+    ("target", "layer", "options", "fix"),
+    [
+        ("human.servce_level >= 0.8", {}, {}, 'did you mean "human.service_level"'),
+        ("human.service_level >= 0.8", "channels: {human: {service_target: null}}", {}, "set chan"),
+        ("cost < 1", {}, {"channel": "humans"}, 'did you mean "human"'),
+        ("cost < 1", "channels: {sms: {kind: message}}", {"channel": "sms"}, "has no staff"),
+        ("cost < 1", TWO_SHIFTS, {}, "--vary channels.human.shifts.0.staff"),
+        ("cost < 1", {}, {"vary": "days"}, "adds no staff"),
+        ("cost < 1", {}, {"max_replications": 2}, "from 5 to"),
+        ("cost < 1", {}, {"max_staff": 0}, "from 1 to"),
+    ],
+)
+def test_bad_input_gives_the_fix_and_stores_nothing(staff, tmp_path, target, layer, options, fix):
+    with pytest.raises(InputError, match=fix):
+        staff([target], BATCH, layer, out=tmp_path / "out.sqlite", **options)
+    assert not (tmp_path / "out.sqlite").exists()
+
+
+def test_command_prints_and_stores_the_answer(tmp_path, capsys):
+    out = tmp_path / "out.sqlite"
+    command = ["staff", str(write_scenario(tmp_path, BATCH)), "--channel", "human"]
+    command += ["--target", "human.service_level[language=*] >= 60%", "--out", str(out)]
+
+    def call(*more):
+        with pytest.raises(SystemExit) as ended:
+            main([*command, "--workers", "1", *more])
+        assert ended.value.code == 0
+        return capsys.readouterr().out
+
+    document = json.loads(call("--json"))
+    assert document["staff"] == 4
+    assert document["confirmed"]["human.service_level"] == {"mean": 1, "low": 1, "high": 1}
+    with closing(sqlite3.connect(out)) as connection:
+        [(summary,)] = connection.execute("SELECT summary FROM study")
+        [(runs,)] = connection.execute("SELECT count(*) FROM metrics WHERE metric = 'cost'")
+    assert (json.loads(summary)["staff"], runs) == (4, document["runs"])
+    lines = call().splitlines()
+    assert "everybody: 4 staff, confirmed on 5 fresh replications." in lines
+    assert max(map(len, lines[:-1])) <= 80  # The last holds a path.
+
+
+def grid(scenario, key, numbers, **options):
+    """Each metric's mean at each number of staff, from plain runs."""
+    changes = options.pop("set", {})
+    runs = (outreach_abm.run(scenario, set=changes | {key: n}, **QUIET, **options) for n in numbers)
+    return {n: run.metrics.mean() for n, run in zip(numbers, runs, strict=True)}
+
+
+@pytest.mark.slow
+def test_equals_exhaustive_search_on_a_random_line(staff, tmp_path):
+    means = grid(
+        write_scenario(tmp_path, LINE), "channels.human.staff", range(1, 9), replications=60
+    )
+    for metric, sign in (("service_level", ">="), ("abandoned", "<="), ("wait_mean_min", "<=")):
+        name = f"human.inbound.{metric}"
+        for expected in (2, 3, 4, 5):
+            limit = (means[expected - 1][name] + means[expected][name]) / 2
+            meeting = [n for n in means if (means[n][name] >= limit) == (sign == ">=")]
+            assert staff([f"{name} {sign} {limit}"], LINE).staff == min(meeting) == expected
+
+
+def erlang_c_service_level(agents, load=10, talk_s=180, within_s=20):
+    queued = load**agents / factorial(agents) * agents / (agents - load)
+    waiting = queued / (queued + sum(load**k / factorial(k) for k in range(agents)))
+    return 1 - waiting * exp(-(agents - load) * within_s / talk_s)
+
+
+@pytest.mark.slow
+def test_queue_needs_what_erlang_c_says():
+    metric = "human.inbound.service_level"
+    found = outreach_abm.staff("queue", channel="human", targets=[f"{metric} >= 0.8"], **QUIET)
+    assert found.staff == next(n for n in range(11, 20) if erlang_c_service_level(n) >= 0.8) == 14
+    estimate = found.to_dict()["confirmed"][metric]
+    margin = estimate["high"] - estimate["low"]
+    assert estimate["mean"] == pytest.approx(erlang_c_service_level(14), abs=margin)
+    assert margin < 0.03
+
+
+@pytest.mark.slow
+def test_a_small_clinic_takes_a_third_of_the_runs_of_a_grid():
+    options = {"policies": ["stepped"]}
+    small = {"population.size": 1000, "days": 42, "channels.human.shifts.0.hours": "09:00-10:00"}
+    found = outreach_abm.staff(
+        "clinic",
+        channel="human",
+        targets=["human.service_level >= 50%"],
+        set=small,
+        **options,
+        **QUIET,
+    )
+    [answer] = found.answers
+    replications = len(answer.finding.fresh[found.staff].replications)
+    assert answer.runs <= 20 * replications / 3
+    key, numbers = "channels.human.shifts.0.staff", range(1, 21)
+    means = grid("clinic", key, numbers, set=small, replications=replications, **options)
+    assert found.staff == min(n for n in numbers if means[n]["human.service_level"] >= 0.5)

@@ -12,6 +12,7 @@ from outreach_abm.scenario.schema import (
     Action,
     CallChannel,
     MessageChannel,
+    NoOutreach,
     Scenario,
     Tailored,
     Then,
@@ -152,3 +153,26 @@ def notices_for(scenario: Scenario) -> Iterator[str]:
         unused = channel.shifts if isinstance(channel, CallChannel) and not channel.needs else ()
         if any(shift.skills for shift in unused):
             yield f'{channel.place}: without "needs", skills have no effect.'
+    yield from _idle_keys(scenario)
+
+
+def _idle_keys(scenario: Scenario) -> Iterator[str]:
+    actions = scenario.actions
+    rung = {then.calls_in for action in actions.values() for then in action.then if then.calls_in}
+    for name, action in actions.items():
+        can_expire = name in rung or scenario.channels[action.channel].expires is not None
+        for then in action.then:
+            if then.upon == "expired" and not can_expire:
+                yield f'{then.place}: this never follows; give the channel "expires".'
+            if then.upon == "responded" and "respond" not in action.key_places:
+                yield f'{then.place}: this never follows; give the action "respond".'
+    lines = {actions[name].channel for name in rung}
+    for name, channel in scenario.channels.items():
+        inbound = channel.inbound if isinstance(channel, CallChannel) else None
+        if inbound and "per_hour" not in inbound.key_places and name not in lines:
+            yield f'{inbound.place}: nobody rings this line; add "per_hour", or a "calls_in".'
+    for controllers in scenario.policies.values():
+        for controller in controllers:
+            keys = [key for key in controller.key_places if key not in ("kind", "name")]
+            if keys and isinstance(controller, NoOutreach):
+                yield f'{controller.place}: "none" orders nothing, whatever its {", ".join(keys)}.'

@@ -292,3 +292,30 @@ def test_an_ambiguous_rota_date_needs_a_date_order():
         load(*ROTA)
     (shift,) = load(*ROTA, "population.date_order=day_first").channels["human"].shifts
     assert shift.from_ == date(2027, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "notice", "cure"),
+    [
+        ("policies.b={kind: none, who: patient > 3}", "whatever its who", "policies.b.who=null"),
+        (
+            "channels.human.inbound={patience: 2 min}",
+            "nobody rings",
+            "actions.text.then={upon: reached, calls_in: call}",
+        ),
+        (
+            "actions.call.then={upon: expired, action: text}",
+            '"expires"',
+            "channels.human.expires=1 day",
+        ),
+        (
+            "actions.text.then={upon: responded, action: call}",
+            '"respond"',
+            "actions.text.respond=0.1",
+        ),
+    ],
+)
+def test_a_key_that_can_have_no_effect_gets_a_notice(change, notice, cure):
+    [found] = load(change).notices
+    assert notice in found
+    assert load(change, cure).notices == ()

@@ -1,7 +1,7 @@
 """`outreach sensitivity`."""
 
 import inspect
-from enum import StrEnum
+from enum import Enum, StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
 
 
-class Better(StrEnum):
+class Better(Enum):  # A StrEnum cannot have a member named like str.lower.
     higher = "higher"
     lower = "lower"
 
@@ -55,8 +55,9 @@ def sensitivity(
     from outreach_abm.report.sensitivity import sensitivity_lines
     from outreach_abm.studies.sensitivity import run_sensitivity
 
-    direction = better.value if better else None
-    result = run_sensitivity(options, ranges or (), metric, direction, method.value, samples)
+    result = run_sensitivity(
+        options, ranges or (), metric, better.value if better else None, method.value, samples
+    )
     for notice in result.notices:
         tell(f"note: {notice}")
     if as_json:

@@ -13,6 +13,7 @@ from outreach_abm import InputError, sensitivity
 from outreach_abm.analysis.break_even import Profile
 from outreach_abm.analysis.indices import Design
 from outreach_abm.cli.main import main
+from outreach_abm.studies.sensitivity_points import Points
 
 QUIET = {"out": False, "workers": 1}
 
@@ -112,6 +113,20 @@ def test_arithmetic_on_metrics_with_chance():
     # The lead is linear in the price, so its interval is that of the baseline, rescaled.
     baseline = result.baseline["texts"]
     assert found.high - found.low == approx((baseline["high"] - baseline["low"]) / 100)
+
+
+@pytest.mark.slow
+def test_resumed_on_two_processes_equals_uninterrupted(tmp_path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    asked = {"ranges": ["price=0..2"], "metric": "200 * responded - cost", "replications": 3}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Points, "simulate_fresh", interrupt)
+        sensitivity(PRICES, **asked, out=tmp_path / "out.sqlite", workers=1)
+    resumed = sensitivity(PRICES, **asked, out=tmp_path / "out.sqlite", workers=2, resume=True)
+    whole = sensitivity(PRICES, **asked, out=tmp_path / "whole.sqlite", workers=1)
+    assert resumed.to_dict() | {"database": None} == whole.to_dict() | {"database": None}
 
 
 def profile_of(lead, values=(0, 0.25, 0.5, 0.75, 1)):

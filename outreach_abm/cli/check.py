@@ -1,16 +1,20 @@
 """`outreach check`."""
 
-from outreach_abm.cli.options import JsonOption, ScenarioArgument, SetOption
+from outreach_abm.cli.options import JsonOption, PluginOption, ScenarioArgument, SetOption
 from outreach_abm.report.text import show, show_json, tell, wrap
 
 
 def check(
-    scenario: ScenarioArgument, changes: SetOption = None, as_json: JsonOption = False
+    scenario: ScenarioArgument,
+    changes: SetOption = None,
+    plugin: PluginOption = None,
+    as_json: JsonOption = False,
 ) -> None:
-    """Say whether a scenario is valid, and what it means."""
+    """Say whether a scenario is valid, what it means, and how much work it makes."""
+    from outreach_abm.report.offered import load_lines
     from outreach_abm.studies.check import check
 
-    checked = check(scenario, set=changes)
+    checked = check(scenario, set=changes, plugins=plugin or ())
     for notice in checked.notices:
         tell(f"note: {notice}")
     if as_json:
@@ -20,4 +24,6 @@ def check(
     for heading, sentences in checked.meaning.items():
         lines += ["", heading]
         lines += [line for text in sentences for line in wrap(text, indent=2, hang=2)]
+    if checked.offered_load:
+        lines += ["", *load_lines(checked.offered_load)]
     show(lines)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from outreach_abm.core.errors import InputError
 from outreach_abm.report.text import tell
 
 if TYPE_CHECKING:
@@ -29,6 +28,10 @@ ScenarioArgument = Annotated[
 SetOption = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Replace a dotted key's value. Repeatable."),
+]
+PluginOption = Annotated[
+    list[Path] | None,
+    Option("--plugin", metavar="FILE.py", help="Load your own policy classes. Repeatable."),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
@@ -60,11 +63,8 @@ def _shared_options(
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
-    plugin: Annotated[str | None, Option(hidden=True)] = None,
+    plugin: PluginOption = None,
 ) -> "Options":
-    if plugin is not None:
-        raise InputError("--plugin is not supported in this release; leave it out")
-
     from outreach_abm.studies.study import Options
 
     return Options(
@@ -78,6 +78,7 @@ def _shared_options(
         out=out,
         resume=resume,
         cluster=cluster,
+        plugins=plugin or (),
     )
 
 

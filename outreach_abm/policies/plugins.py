@@ -32,6 +32,9 @@ class PluginFile:
     def digest(self) -> str:
         return sha256(self.source).hexdigest()
 
+    def __str__(self) -> str:
+        return f"{self.name} (SHA-256 {self.digest})"
+
     def classes(self) -> dict[str, type]:
         """Run the file anew, so that no run sees what another left in its variables."""
         module = ModuleType(f"outreach_plugin_{self.digest[:16]}")
@@ -45,7 +48,8 @@ class PluginFile:
 Plugin: TypeAlias = type | PluginFile
 
 
-def as_plugins(given: Iterable[str | Path | Plugin]) -> tuple[Plugin, ...]:
+def as_plugins(given: Iterable[str | Path | Plugin] | Path | type) -> tuple[Plugin, ...]:
+    given = [given] if isinstance(given, str | Path | type) else given
     plugins = tuple(PluginFile.read(p) if isinstance(p, str | Path) else p for p in given)
     for plugin in plugins:
         if not isinstance(plugin, Plugin):

@@ -8,6 +8,7 @@ from time import perf_counter
 from outreach_abm.model import OutreachModel
 from outreach_abm.patients.agent import PatientAgent
 from outreach_abm.patients.population import Population
+from outreach_abm.policies.plugins import Plugin
 from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.spool import FinishedRun, Spool
 from outreach_abm.store.versions import version_conflict
@@ -23,6 +24,7 @@ class Job:
     replication: int
     keep_log: bool = False
     patient_class: type[PatientAgent] = PatientAgent
+    plugins: tuple[Plugin, ...] = ()
     population: Population | None = None  # Drawn ahead, where the roster stays behind.
 
 
@@ -37,6 +39,7 @@ def simulate(
         job.policy,
         job.replication,
         patient_class=job.patient_class,
+        plugins=job.plugins,
         log=log,
         population=job.population,
     )

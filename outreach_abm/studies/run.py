@@ -23,6 +23,7 @@ def run(scenario: Source, **options: Unpack[SharedOptions]) -> Comparison:
         events: The replications that keep their event log: "first", "all" or "none".
         out: The database to add to; by default results/NAME.sqlite. False stores nothing.
         patient_class: A subclass of PatientAgent to use for every patient.
+        plugins: Classes, or files of them, that `custom` controllers name.
         progress: Whether to show a bar, when standard error is a terminal.
         resume: Whether to finish the latest interrupted study in `out`, given the same arguments.
         cluster: The address of a Dask scheduler to run on, in place of this machine.

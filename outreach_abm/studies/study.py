@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Literal, TypeAlias, TypedDict, get_args
@@ -14,6 +15,7 @@ import pandas as pd
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.core.records import Flag
 from outreach_abm.patients.agent import PatientAgent
+from outreach_abm.policies.plugins import Plugin, as_plugins
 from outreach_abm.scenario.changes import Changes
 from outreach_abm.scenario.load import Source, load_variants
 from outreach_abm.scenario.schema import Scenario
@@ -36,6 +38,7 @@ class SharedOptions(TypedDict, total=False):
     events: Events
     out: str | Path | Literal[False] | None
     patient_class: type[PatientAgent] | None
+    plugins: Sequence[str | Path | type]
     progress: bool
     resume: bool
     cluster: str | None
@@ -54,6 +57,7 @@ class Options:
     events: Events = "first"
     out: str | Path | Literal[False] | None = None
     patient_class: type[PatientAgent] | None = None
+    plugins: Sequence[str | Path | type] = ()
     progress: bool = True
     resume: bool = False
     cluster: str | None = None
@@ -83,7 +87,12 @@ class Options:
     def arguments(self) -> dict[str, object]:
         """What it takes to repeat the study."""
         incidental = ("workers", "out", "progress", "resume", "cluster")
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in incidental}
+        given = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in incidental}
+        return given | {"plugins": [str(plugin) for plugin in self.loaded_plugins]}
+
+    @cached_property
+    def loaded_plugins(self) -> tuple[Plugin, ...]:
+        return as_plugins(self.plugins)
 
 
 @dataclass
@@ -141,7 +150,9 @@ class Study:
         self._options = options
         self._runner = runner
         self._interrupted = writer.interrupted if writer else None
-        self._is_class_checked = options.patient_class is None
+        classes = [plugin for plugin in options.loaded_plugins if isinstance(plugin, type)]
+        self._has_classes = bool(classes or options.patient_class)
+        self._checked: set[str] = set()
 
     def simulate(self, wanted: Iterable[tuple[Arm, Iterable[int]]]) -> None:
         """Run and store the given replications of each arm, but for those that it has."""
@@ -174,19 +185,29 @@ class Study:
             if (stored := interrupted.take(arm.variant, arm.policy, each)) is None:
                 continue
             arm.metrics[each], arm.flags[each] = stored
-            if not self._is_class_checked:
+            if self._has_classes and arm.policy not in self._checked:
                 # No digest covers a class's code, so see whether it still does what it did.
-                self._is_class_checked = True
+                self._checked.add(arm.policy)
                 [again] = self._runner.run([replace(self._job(arm, each), keep_log=False)])
                 if again.result.metrics != stored.metrics:
-                    raise interrupted.refusal("patient_class no longer gives the stored results")
+                    raise interrupted.refusal(
+                        "patient_class or a plugin no longer gives the stored results"
+                    )
         return [each for each in replications if each not in arm.metrics]
 
     def _job(self, arm: Arm, replication: int) -> Job:
         events = self._options.events if self.writer else "none"
         keep_log = events == "all" or (events == "first" and replication == 0)
         patient_class = self._options.patient_class or PatientAgent
-        return Job(arm.variant, arm.scenario, arm.policy, replication, keep_log, patient_class)
+        return Job(
+            arm.variant,
+            arm.scenario,
+            arm.policy,
+            replication,
+            keep_log,
+            patient_class,
+            self._options.loaded_plugins,
+        )
 
 
 @contextmanager

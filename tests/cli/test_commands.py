@@ -68,7 +68,7 @@ def test_json_is_all_that_is_printed_and_each_command_adds_a_study(outreach):
         ("run clinic --out .", "is not a file"),
         ("run clinic --resume", "nothing to resume"),
         ("run clinic --cluster=", "scheduler's address"),
-        ("run clinic --plugin mine.py", "--plugin is not supported"),
+        ("run clinic --plugin mine.py", "mine.py: cannot be read"),
         ("check campaign --set actions.factual.respond=age", "respond"),
     ],
 )

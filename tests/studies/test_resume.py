@@ -125,7 +125,7 @@ def test_a_patient_class_that_now_acts_otherwise_is_refused(run, path, interrupt
     run = partial(run, patient_class=Mine)
     interrupt(3, run)
     Mine.gives_up = True
-    assert_refused(path, run, "patient_class no longer")
+    assert_refused(path, run, "patient_class or a plugin no longer")
     Mine.gives_up = False
     assert len(run(resume=True).metrics) == 8
 
@@ -145,3 +145,44 @@ def test_with_no_file_there_is_nothing_to_resume(run, path):
     assert not path.exists()
     with pytest.raises(InputError, match="out=False"):
         run(resume=True, out=False)
+
+
+LINE = {
+    "days": 1,
+    "replications": 4,
+    "parameters": {"calls": 10},
+    "channels": {
+        "human": {
+            "kind": "call",
+            "staff": 2,
+            "talk_time": {"exponential": {"mean": "5 min"}},
+            "inbound": {"hours": "09:00-12:00", "per_hour": "calls", "service_target": "30 s"},
+        }
+    },
+    "policies": {"answer": {"kind": "none"}},
+}
+ANSWERED = "human.inbound.service_level"
+GOAL = {"channel": "human", "targets": [f"{ANSWERED} >= 0.8"]}
+STUDIES = {
+    "sweep": {"vary": ["calls=5,10,20"]},
+    "staff": GOAL,
+    "sensitivity": {"ranges": ["calls=5..20"], "metric": ANSWERED},
+    "calibrate_parameters": {"fit": ["calls=5..40"], "observed": {"human.inbound.calls": 60}},
+    "rota": GOAL | {"shifts": "shifts.csv"},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_kind_of_study_resumes(name, tmp_path, monkeypatch, interrupt, simulated):
+    for folder in (tmp_path / "whole", tmp_path / "resumed"):
+        folder.mkdir()
+        (folder / "shifts.csv").write_text("weekdays,hours\nMon,09:00-12:00\nMon,10:00-12:00\n")
+    study = partial(getattr(outreach_abm, name), LINE, workers=1, **STUDIES[name])
+    monkeypatch.chdir(tmp_path / "whole")
+    whole, runs = study(), len(simulated)
+    monkeypatch.chdir(tmp_path / "resumed")
+    interrupt(runs // 3, study)
+    interrupt(runs // 3, partial(study, resume=True))
+    assert json.dumps(study(resume=True).to_dict()) == json.dumps(whole.to_dict())
+    assert len(simulated) == 2 * runs

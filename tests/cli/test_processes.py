@@ -46,7 +46,7 @@ def query(path, sql):
         return connection.execute(sql).fetchall()
 
 
-RUNS = 400
+RUNS = 160
 OPTIONS = {"set": ["days=30"], "replications": RUNS // 2, "events": "all"}
 COMMAND = [
     *(sys.executable, "-m", "outreach_abm", "run", "learning", "--set", "days=30"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from outreach_abm.channels.orders import Entry
 from outreach_abm.channels.rota import Worker
-from outreach_abm.core.arrays import Categories, Ints
+from outreach_abm.core.arrays import Categories, Flags, Ints
 from outreach_abm.patients.scope import Scope
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Compiled, Frame
@@ -62,6 +62,13 @@ class Lanes:
         if lane == NOBODY:
             self.without_skill.add(row)
         return lane
+
+    def needing(self, rows: Ints, now_ms: int) -> dict[str, Flags]:
+        """For each skill on the rota, which of these patients need it."""
+        if not self._needs or not len(rows):
+            return {}
+        lanes = self._needs.many(rows, now_ms, now_ms // self._step_ms)
+        return {skill: lanes == lane for skill, lane in self._lane_of.items() if skill}
 
     def add_many(self, entries: list[Entry], now_ms: int) -> None:
         heap = self.only_lane

@@ -10,7 +10,7 @@ from outreach_abm.scenario.expressions import Expression
 from outreach_abm.scenario.schema import Scenario
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-_MOST_SHIFTS = 7
+_MOST_LISTED = 7
 
 
 def count_patients(scenario: Scenario) -> int:
@@ -27,6 +27,7 @@ def meaning_of(scenario: Scenario) -> dict[str, list[str]]:
         "Patients": list(_patients(scenario)),
         "Channels": [_entry(name, _channel(each)) for name, each in scenario.channels.items()],
         "Actions": [_entry(name, _action(each)) for name, each in scenario.actions.items()],
+        "Limits": list(map(_limit, scenario.limits)),
         "Under every policy": [
             f"{each.action} is ordered for {_whom(each.who)}, {_time(each.at_ms)} into the run."
             for each in scenario.scheduled
@@ -75,13 +76,27 @@ def _channel(channel: schema.Channel) -> Iterator[str]:
     if isinstance(channel, schema.MessageChannel):
         pace = f"{channel.per_second:g} a second" if channel.per_second else "no limit on pace"
         yield f"messages {_hours(channel.hours)}, {pace}"
-        yield f"delivered with chance {channel.delivered.text}"
+        yield _likely("delivered", channel.delivered)
     else:
         yield f"calls by {_shifts(channel.shifts)}"
-        yield f"answered with chance {channel.answer.text}"
+        if channel.absent.constant != 0:
+            yield _likely("a shift is missed", channel.absent)
+        if channel.needs:
+            yield f"a call needs the skill given by {channel.needs.text}"
+        if channel.caseload:
+            yield f"each worker keeps up to {_count(channel.caseload, 'patient')}"
+        yield _likely("answered", channel.answer)
         yield f"talk takes {_drawn(channel.talk_time_ms)}"
+        if channel.wrap_time_ms.constant != 0:
+            yield f"wrap-up takes {_drawn(channel.wrap_time_ms)}"
         if channel.inbound:
-            yield f"up to {max(map(max, channel.inbound.per_hour)):g} callers an hour"
+            yield from _inbound(channel.inbound)
+    if channel.eligible.constant != 1:
+        yield f"only for {_whom(channel.eligible)}"
+    if channel.closed:
+        dates = ", ".join(map(str, sorted(channel.closed)))
+        few = len(channel.closed) <= _MOST_LISTED
+        yield f"closed on {dates if few else _count(len(channel.closed), 'date')}"
     if channel.retry.attempts > 1:
         yield f"up to {channel.retry.attempts} attempts, {_time(channel.retry.after_ms)} apart"
     if channel.expires:
@@ -93,14 +108,48 @@ def _channel(channel: schema.Channel) -> Iterator[str]:
             yield f"costs {price:g} {unit.replace('_', ' ')}"
 
 
+def _inbound(inbound: schema.Inbound) -> Iterator[str]:
+    rates = {rate for day in inbound.per_hour for rate in day}
+    if max(rates):
+        yield f"{'up to ' if len(rates) > 1 else ''}{_count(max(rates), 'caller')} an hour"
+    if inbound.patience_ms is not None:
+        yield f"callers hang up after {_drawn(inbound.patience_ms)}"
+    if inbound.service_target_ms is not None:
+        yield f"aims to answer within {_time(inbound.service_target_ms)}"
+
+
+def _limit(limit: schema.Limit) -> str:
+    return (
+        f"A patient gets at most {_count(limit.attempts, 'attempt')} within {_time(limit.per_ms)}, "
+        f"counting {', '.join(limit.channels)}."
+    )
+
+
+def _likely(event: str, chance: Expression) -> str:
+    if chance.constant is None:
+        return f"{event} with chance {chance.text}"
+    share = f"{100 * chance.constant:.10g}% of the time"
+    return f"{event} { {0.0: 'never', 1.0: 'every time'}.get(chance.constant, share) }"
+
+
 def _shifts(shifts: Sequence[schema.Shift]) -> str:
-    if len(shifts) > _MOST_SHIFTS:
+    if len(shifts) > _MOST_LISTED:
         return f"a rota of {len(shifts):,} shifts"
     return " and ".join(
-        f"{shift.name or f'{shift.staff:,} staff'} "
-        f"({_weekdays(shift.weekdays)} {_hours([shift.hours])})"
-        for shift in shifts
+        f"{shift.name or f'{shift.staff:,} staff'} ({', '.join(_shift(shift))})" for shift in shifts
     )
+
+
+def _shift(shift: schema.Shift) -> Iterator[str]:
+    yield f"{_weekdays(shift.weekdays)} {_hours([shift.hours])}"
+    if shift.breaks:
+        yield f"off {_hours(shift.breaks)}"
+    if shift.skills:
+        yield f"skilled in {' and '.join(sorted(shift.skills))}"
+    if shift.from_:
+        yield f"from {shift.from_}"
+    if shift.until:
+        yield f"until {shift.until}"
 
 
 def _action(action: schema.Action) -> Iterator[str]:
@@ -111,11 +160,13 @@ def _action(action: schema.Action) -> Iterator[str]:
         yield f"eases {barrier} by {ease.by.text}, {fading}"
     for effect, chance in (("ends a lapse", action.restores), ("gets a response", action.respond)):
         if chance.constant != 0:
-            yield f"{effect} with chance {chance.text}"
+            yield _likely(effect, chance)
     for then in action.then:
-        result = then.action or then.calls_in or f"a change of {', '.join(then.sets)}"
-        likelihood = "" if then.chance.constant == 1 else f" with chance {then.chance.text}"
-        yield f"if {then.upon}, leads to {result}{likelihood}"
+        result = then.action or f"a change of {', '.join(then.sets)}"
+        if then.calls_in:
+            result = f"a call from the patient for {then.calls_in}"
+        text = f"if {then.upon}, leads to {result}"
+        yield text if then.chance.constant == 1 else _likely(text, then.chance)
     if action.cost:
         yield f"costs {action.cost:g} per attempt"
 
@@ -132,6 +183,13 @@ def _controller(controller: schema.Controller) -> str:
             choice = f"orders {_rules(controller.rules)}"
         case schema.Staged():
             choice = f"orders {', then '.join(map(_stage, controller.stages))}"
+        case schema.Custom():
+            choice = f"asks {controller.class_name} which of {', '.join(controller.actions)} to order"
+        case schema.BarrierFilter():
+            choice = f"learns which of {', '.join(controller.messages)} suits each patient"
+            choice += ", and when to send nothing" if controller.rest else ""
+        case schema.Index():
+            choice = f"spends {', '.join(controller.actions)} where a staff minute gains most"
         case schema.LinUCB():
             actions = ", ".join(controller.actions)
             choice = f"learns which of {actions} most raises {controller.reward.text}"

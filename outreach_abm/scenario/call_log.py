@@ -91,7 +91,7 @@ def _parse(key: str, text: str) -> Expression:
 
 
 def _doubts(table: Table, key: str, expression: Expression, rows: Ints) -> Iterator[str]:
-    """What quietly makes a condition false: text that no cell has, and empty cells."""
+    """What quietly makes a condition false: text that cells lack or only contain, and gaps."""
     for node in expression.tree.walk():
         if node.kind in ("Eq", "NotEq", "In") and node.children[0].kind == "reference":
             name = column_name(node.children[0].value)
@@ -101,6 +101,10 @@ def _doubts(table: Table, key: str, expression: Expression, rows: Ints) -> Itera
                 for text in texts:
                     if text.casefold() not in known:
                         yield f"--{key}: no row has {quote(text)} as its {name}."
+                    near = sorted(each for each in known if text.casefold() in each)
+                    near = [each for each in near if each not in map(str.casefold, texts)]
+                    if text and near:
+                        yield f"--{key}: {name} {quote(near[0])} does not count as {quote(text)}."
     if key in ("abandoned", "answered"):
         for reference, use in from_file(expression, "number").items():
             name = column_name(reference)

@@ -185,6 +185,8 @@ def test_what_is_missing_is_said(from_text):
     assert list(result.settings) == ["channels.human.talk_time"]
     for words in ('no row has "hung"', "Nobody hung up", "no time of day"):
         assert words in " ".join(result.notices)
+    result = from_text(LOG.replace("5,hang", "5,hang up"), **COLUMNS)
+    assert '--abandoned: result "hang up" does not count as "hang".' in result.notices
 
 
 LINE = """
@@ -227,6 +229,7 @@ def test_parameters_come_back_from_queueing_theory(tmp_path):
     assert again["mean"] == fit.confirmed["human.utilization"]["mean"]
 
 
+@pytest.mark.slow
 def test_talk_and_wrap_up_cannot_be_told_apart(tmp_path):
     path = write_scenario(tmp_path, LINE)
     fit = calibrate_parameters(path, ["talk=1..5", "wrap=0..2"], erlang_a(3.5, 4, 4), **QUIET)
@@ -234,6 +237,7 @@ def test_talk_and_wrap_up_cannot_be_told_apart(tmp_path):
     assert not fit.parameters.determined.any()
 
 
+@pytest.mark.slow
 def test_a_whole_number_and_a_miss(tmp_path):
     path = write_scenario(tmp_path, LINE, "{parameters: {wrap: 0}, replications: 3}")
     fit = calibrate_parameters(path, ["team=1..12"], erlang_a(3, 4, 3), **QUIET)

@@ -129,10 +129,12 @@ def _indices(result: Sensitivity) -> list[str]:
 
 
 def _decisions(result: Sensitivity) -> Iterator[str]:
-    steady = []
+    steady, close = [], []
     for each in result.assumptions:
         decision = result.decisions[each.key]
-        if decision["changes"] or decision["unclear"] or decision["best_at_low"] != result.best:
+        if not decision["changes"] and decision["unclear"] == decision["tried"]:
+            close.append(each.key)
+        elif decision["changes"] or decision["unclear"] or decision["best_at_low"] != result.best:
             yield from wrap(f"{each.key}, {_span(each)}", indent=2, hang=2)
             texts = [_change(each, change) for change in decision["changes"]]
             for text in texts or [_no_change(each, decision)]:
@@ -144,6 +146,10 @@ def _decisions(result: Sensitivity) -> Iterator[str]:
     elif steady:
         text = f"{result.best} is clearly best at every value tried of {', '.join(steady)}."
         yield from wrap(text, indent=2, hang=2)
+    if close:
+        keys = "" if len(close) == len(result.assumptions) else f" of {', '.join(close)}"
+        text = f"No policy is clearly best at any value tried{keys}."
+        yield from wrap(f"{text} Unless they tie, more --replications will tell.", indent=2, hang=2)
 
 
 def _change(assumption: Assumption, change: Change) -> str:
@@ -170,5 +176,4 @@ def _no_change(assumption: Assumption, decision: Decision) -> str:
     if not unclear:
         return f"{decision['best_at_low']} is clearly best at every value tried."
     where = ", ".join(_amount(assumption, value) for value in unclear)
-    where = "any value tried" if unclear == decision["tried"] else where
     return f"No change found, but no policy is clearly best at {where}."

@@ -271,3 +271,4 @@ def test_command(tmp_path, capsys, monkeypatch):
     printed = json.loads(call("--method", "morris", "--samples", "4", "--json"))
     assert printed["indices"]["texts"]["price"]["mu"]["mean"] == approx(100)
     assert printed["study"] == 2
+    assert "No policy is clearly best at any value tried." in call("--metric", "patients")

@@ -39,6 +39,7 @@ policies:
       - adherence_after('reminder', 5, 1 if reports('forgetting') else 0.6)
     reward: adherence(1)
     after: 1 day
+  barrier_filter: {kind: barrier_filter, actions: [why_it_matters, medicine_facts, reminder]}
 
 # The paper's text describes the product form; its figures for fixed policies fit the additive one.
 variants:

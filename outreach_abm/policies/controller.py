@@ -14,6 +14,7 @@ from outreach_abm.core.arrays import Categories, Column, Flags, OneOrMany
 from outreach_abm.core.clock import Moment, Phase, Process
 from outreach_abm.core.errors import InputError, suggest
 from outreach_abm.policies import bandits, fixed, rules, staged
+from outreach_abm.policies.barrier_filter.policy import BarrierFilter
 from outreach_abm.policies.base import NONE, Choices, Observer, Policy
 from outreach_abm.policies.custom import Custom
 from outreach_abm.policies.index.policy import Index
@@ -28,6 +29,7 @@ _POLICIES: Mapping[type, type[Policy]] = {
     schema.Rules: rules.Rules,
     schema.Staged: staged.Staged,
     schema.LinUCB: bandits.LinUCB,
+    schema.BarrierFilter: BarrierFilter,
     schema.Index: Index,
 }
 

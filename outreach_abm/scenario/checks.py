@@ -10,6 +10,7 @@ from outreach_abm.scenario.nodes import quote
 from outreach_abm.scenario.schema import (
     NO_ACTION,
     Action,
+    BarrierFilter,
     CallChannel,
     MessageChannel,
     NoOutreach,
@@ -18,6 +19,8 @@ from outreach_abm.scenario.schema import (
     Then,
 )
 from outreach_abm.scenario.values import known
+
+_MOST_FILTERED = 8  # Each barrier doubles the states that a filter weighs.
 
 
 def check_sections(scenario: Scenario) -> None:
@@ -28,8 +31,10 @@ def check_sections(scenario: Scenario) -> None:
     _check_loops(scenario)
     for controllers in scenario.policies.values():
         for controller in controllers:
-            if isinstance(controller, Tailored):
-                _check_tailored(controller, scenario)
+            if isinstance(controller, Tailored | BarrierFilter):
+                _check_aims(controller, scenario)
+            if isinstance(controller, BarrierFilter):
+                _check_barrier_count(controller, scenario)
 
 
 def _check_effects(action: Action, scenario: Scenario) -> None:
@@ -79,7 +84,7 @@ def _check_talk_times(scenario: Scenario) -> None:
                 raise InputError('"talk_time" is missing; add it, such as "8 min"', channel.place)
 
 
-def _check_tailored(controller: Tailored, scenario: Scenario) -> None:
+def _check_aims(controller: Tailored | BarrierFilter, scenario: Scenario) -> None:
     for name in controller.actions:
         if name != NO_ACTION and not scenario.actions[name].eases:
             raise InputError(
@@ -87,6 +92,16 @@ def _check_tailored(controller: Tailored, scenario: Scenario) -> None:
                 'give it "eases", or use "kind: random"',
                 controller.place_of("actions"),
             )
+
+
+def _check_barrier_count(controller: BarrierFilter, scenario: Scenario) -> None:
+    aims = {ease.barrier for name in controller.messages for ease in scenario.actions[name].eases}
+    if (count := len(aims - {"any"})) > _MOST_FILTERED:
+        raise InputError(
+            f"these actions are aimed at {count} barriers, and barrier_filter follows at most "
+            f"{_MOST_FILTERED}; list fewer",
+            controller.place_of("actions"),
+        )
 
 
 def _instant(*durations: Distribution) -> bool:

@@ -24,6 +24,7 @@ from outreach_abm.scenario.schema.patients import (
 )
 from outreach_abm.scenario.schema.policies import (
     NO_ACTION,
+    BarrierFilter,
     Controller,
     Custom,
     Index,
@@ -45,6 +46,7 @@ from outreach_abm.scenario.schema.shifts import Shift
 __all__ = [
     "NO_ACTION",
     "Action",
+    "BarrierFilter",
     "Barriers",
     "CallChannel",
     "Channel",

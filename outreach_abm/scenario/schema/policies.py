@@ -25,7 +25,7 @@ from outreach_abm.scenario.schema.channels import Channel
 from outreach_abm.scenario.schema.patients import Patients
 
 NO_ACTION = "none"
-_LATER_KINDS = ("thompson", "epsilon_greedy", "barrier_filter")
+_LATER_KINDS = ("thompson", "epsilon_greedy")
 
 
 @dataclass(frozen=True)
@@ -199,6 +199,36 @@ class LinUCB(_Controller):
     ridge: Annotated[float, reads(values.positive)] = 1.0
 
 
+class BarrierFilter(_Controller):
+    """It may rest a patient whether or not "none" is among `actions`."""
+
+    kind: Annotated[Literal["barrier_filter"], reads(_kind)]
+    actions: Annotated[tuple[str, ...], reads(_actions)]
+    rest: f.Flag = True
+    least_gain: f.Amount = 0.01
+
+    @property
+    def messages(self) -> tuple[str, ...]:
+        return tuple(name for name in self.actions if name != NO_ACTION)
+
+    @classmethod
+    def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
+        super()._shape(given, place, context)
+        actions = _actions(given["actions"], context)
+        if actions == (NO_ACTION,):
+            raise InputError("add an action that eases a barrier", given["actions"].place)
+        if "least_gain" in given and values.amount(given["least_gain"], context) >= 1:
+            raise wrong(given["least_gain"], "a rise in the chance of a dose, such as 0.01")
+        if "rest" in given and not values.flag(given["rest"], context):
+            for used, word in (
+                (NO_ACTION in actions, "none"),
+                ("least_gain" in given, "least_gain"),
+            ):
+                if used:
+                    problem = f'"{word}" is for resting, which is turned off; remove one'
+                    raise InputError(problem, given["rest"].place)
+
+
 @dataclass(frozen=True)
 class PatientModel:
     """The parts of a scenario that say how patients behave and what contacts do to them."""
@@ -270,7 +300,9 @@ class Custom(_Controller):
     settings: Annotated[dict[str, Any], reads(values.named(_setting))] = Field({})
 
 
-Controller: TypeAlias = NoOutreach | Random | Tailored | Rules | Staged | LinUCB | Index | Custom
+Controller: TypeAlias = (
+    NoOutreach | Random | Tailored | Rules | Staged | LinUCB | BarrierFilter | Index | Custom
+)
 
 _KINDS: dict[str, type[Controller]] = {
     kind: model

@@ -1,0 +1,157 @@
+"""Sends each patient the message that is expected to help most, or rests them."""
+
+from functools import partial
+
+import numpy as np
+
+from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
+from outreach_abm.policies.barrier_filter.beliefs import Beliefs, States
+from outreach_abm.policies.barrier_filter.habituation import NO_REST, after_day
+from outreach_abm.policies.barrier_filter.pooled import Pooled
+from outreach_abm.policies.base import NONE, Choices, Observer, Order, Policy, pick_evenly
+from outreach_abm.scenario import schema
+from outreach_abm.scenario.evaluation import Frame
+
+_SEATS = 200  # The pooled model learns from this many patients at a time, which bounds its cost.
+_FIRST_DAYS, _FIT_EVERY = 8, 4  # It is fitted daily at first, and then less often.
+_CURIOSITY = 0.3  # A gain counts for its mean and this many standard deviations.
+_TIE = 1e-9
+
+
+class BarrierFilter(Policy):
+    """Of the scenario it reads only the barriers' names, and which of them each action eases."""
+
+    def __init__(self, spec: schema.BarrierFilter, observer: Observer) -> None:
+        super().__init__(spec, observer)
+        self._spec = spec
+        self.actions = spec.messages
+        self._numbers = observer.numbers(self.actions)
+        self._luck = observer.stream("choice")
+        self._rest_luck = observer.stream("rest")
+        self._seat_luck = observer.stream("seat")
+
+        patients = observer.scenario.patients
+        assert patients.barriers is not None
+        names = patients.barriers.names
+        eased = [{e.barrier for e in observer.scenario.actions[a].eases} for a in self.actions]
+        # Barriers that the same actions are aimed at cannot be told apart, and count as one.
+        groups: dict[tuple[bool, ...], list[str]] = {}
+        for name in names:
+            groups.setdefault(tuple(bool(each & {name, "any"}) for each in eased), []).append(name)
+        self._reports = [[observer.reader("reports", n) for n in each] for each in groups.values()]
+        self._states = States(np.array(list(groups), np.bool_).T)
+        self._beliefs: Beliefs | None = None
+
+        size = observer.size
+        self._seated = np.full(min(size, _SEATS), -1)  # Each seat's patient.
+        self._met = np.zeros(size, np.bool_)
+        self._pooled = Pooled(self._states, len(self.actions), len(self._seated))
+        self._cycle = NO_REST
+        self._days = 0
+        self._arrived = np.full(size, NONE)  # Today's message, as a position in `actions`.
+        self._contacted = np.zeros(size, np.bool_)  # Today, by anything.
+        self._patterns = np.zeros(size, np.int64)
+        # Days in a row with a message from these actions, and without one.
+        self._streak, self._idle = np.zeros(size, np.int64), np.full(size, 1 << 30)
+        self._sent, self._reached = np.ones(len(self.actions)), np.ones(len(self.actions))
+        history = observer.history
+        for position, name in enumerate(self.actions):
+            history.on_reach[name].append(partial(_note, self._arrived, position))
+        history.on_reach[""].append(partial(_note, self._contacted, True))
+        history.on_dose.append(self._observe_doses)
+
+    @property
+    def beliefs(self) -> Beliefs:
+        # Reports are drawn after the policy is built.
+        if self._beliefs is None:
+            frame = self.observer.everybody(0)
+            reports = [np.any([read(frame) for read in each], axis=0) for each in self._reports]
+            self._beliefs = Beliefs(self._states, np.array(reports))
+        return self._beliefs
+
+    def decide(self, frame: Frame, order: Order) -> None:
+        rows = frame.rows
+        self._seat_newcomers(rows)
+        gains = self._gains(frame)
+        best = gains.max(axis=0)
+        luck = self._luck.uniform(rows, frame.occurrence)
+        picked, ties = pick_evenly(gains >= best - _TIE, luck)
+        resting = np.isinf(best).astype(np.float64)
+        if self._spec.rest:
+            resting = np.maximum(self._chance_of_rest(frame), best < self._spec.least_gain)
+        rests = self._rest_luck.uniform(rows, frame.occurrence) < resting
+        actions = np.where(rests, NONE, self._numbers[picked])
+        done = order(Choices(rows, actions, np.where(rests, resting, (1 - resting) / ties)))
+        self._sent += np.bincount(picked[done & ~rests], minlength=len(self._sent))
+
+    def _gains(self, frame: Frame) -> Floats:
+        """What each action would add to a rested patient's chance of a dose, hopefully."""
+        pooled, weights = self._pooled, self.beliefs.weights[:, frame.index]
+        room = pooled.table.room[:-1]
+        mean = room @ weights
+        hoped = mean + _CURIOSITY * np.sqrt(np.maximum(room**2 @ weights - mean**2, 0))
+        effects = pooled.effects + pooled.effect_sd
+        gains: Floats = hoped * (effects * np.minimum(self._reached / self._sent, 1))[:, None]
+        for row, number in zip(gains, self._numbers, strict=True):
+            row[~self.observer.board.is_eligible(np.full(len(row), number), frame)] = -np.inf
+        return gains
+
+    def _chance_of_rest(self, frame: Frame) -> OneOrMany:
+        on, off = self._cycle
+        if not off:
+            return 0.0
+        streak, idle = frame.of(self._streak), frame.of(self._idle)
+        # When the cycle shortens, the overdue rest by lot, so that they do not all move in step.
+        return np.where(streak > on, 0.5, (streak == on) | ((idle > 0) & (idle < off)))
+
+    def _seat_newcomers(self, rows: Ints) -> None:
+        new = rows[~self._met[rows]]
+        if len(new):
+            self._met[new] = True
+            free = (self._seated < 0).nonzero()[0][: len(new)]
+            self._seated[free] = new[self._seat_luck.uniform(new, 0).argsort()[: len(free)]]
+            self._pooled.refresh(free)
+
+    def _observe_doses(self, followed: Frame, took: Flags) -> None:
+        beliefs, pooled, arrived = self.beliefs, self._pooled, self._arrived
+        taken = np.full(len(arrived), -1)
+        taken[followed.index] = took
+        stopped = self.observer.board.cohort.enrollment.stopped
+        self._seated[(taken[self._seated] < 0) | (stopped[self._seated] > 0)] = -1
+        seats = (self._seated >= 0).nonzero()[0]
+        rows = self._seated[seats]
+
+        # Patients without a seat are taken to be as attentive as those with one.
+        own = pooled.attention()[seats]
+        attention = np.full(len(arrived), own.mean() if len(seats) else 1.0)
+        attention[rows] = own
+        ease = np.append(pooled.effects, 0)[arrived] * attention
+        if len(seats):
+            weights, lapsed = beliefs.weights[:, rows], beliefs.lapsed[rows]
+            pooled.observe(seats, weights, arrived[rows], ease[rows], taken[rows] > 0, lapsed)
+        chance = pooled.table.room.T.take(followed.of(arrived), axis=1)
+        chance *= followed.of(ease)
+        chance += pooled.table.base[:, None]
+        beliefs.observe(followed.index, chance, took)
+
+        self._close_day()
+        if len(seats):
+            self._days += 1
+            if self._days <= _FIRST_DAYS or self._days % _FIT_EVERY == 0:
+                pooled.fit()
+                if self._spec.rest:
+                    self._cycle = pooled.best_cycle(seats)
+
+    def _close_day(self) -> None:
+        self._patterns = after_day(self._patterns, self._contacted)
+        self._pooled.pass_night(self._patterns[self._seated])
+        got = self._arrived != NONE
+        self._reached += np.bincount(self._arrived[got], minlength=len(self._reached))
+        self._streak = (self._streak + 1) * got
+        self._idle = (self._idle + 1) * ~got
+        self._arrived.fill(NONE)
+        self._contacted.fill(False)
+
+
+def _note(column: OneOrMany, value: int, rows: OneOrMany, _at_ms: OneOrMany) -> None:
+    column[rows] = value

@@ -244,6 +244,8 @@ def _orderly_termination() -> Iterator[None]:
         return
 
     def leave(number: int, frame: object) -> None:
+        # `timeout` signals twice, and the second must not cut the last commit short.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         raise SystemExit(128 + number)
 
     signal.signal(signal.SIGTERM, leave)

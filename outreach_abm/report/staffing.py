@@ -63,7 +63,7 @@ def _headline(answer: Answer, channel: str) -> str:
     if answer.too_close:
         numbers = " and ".join(f"{each:,}" for each in answer.too_close)
         text += f" Too close to call: with {numbers} staff, a target is within the margin of error."
-        clear = [n for n, verdict in fresh.items() if verdict.status == "met"]
+        clear = [n for n in fresh if fresh[n].status == "met" and n not in answer.too_close]
         text += f" {clear[0]:,} clearly meet every target." if clear else ""
         text += " A higher --max-replications may settle it."
     return text
@@ -104,6 +104,10 @@ def _tables(answer: Answer, channel: str) -> Iterator[str]:
     if len(set(counts.values())) > 1:
         listed = ", ".join(f"{count:,} with {staff:,} staff" for staff, count in counts.items())
         yield from wrap(f"Replications: {listed}. Changes use those in common.")
+    for staff, verdict in answer.finding.rejected.items():
+        if staff in fresh and staff != answer.staff and fresh[staff].status != "unmet":
+            count = len(verdict.replications)
+            yield from wrap(f"{staff:,} staff missed a target on {count:,} other replications.")
 
 
 def _slack(check: Check) -> tuple[bool, bool, float]:

@@ -57,6 +57,7 @@ class Finding:
     obstacle: Obstacle | None = None
     arms: dict[int, Arm] = field(default_factory=dict)
     trials: list[Trial] = field(default_factory=list)
+    rejected: dict[int, Verdict] = field(default_factory=dict)  # By their own confirmation.
 
 
 class Search:
@@ -74,6 +75,7 @@ class Search:
         self._channel, self._targets, self._bounds = channel, targets, bounds
         self._arms: dict[int, Arm] = {}
         self._trials: dict[tuple[int, int], Trial] = {}
+        self._rejected: dict[int, Verdict] = {}
         self._start = 0  # The search's block. A confirmation takes the next.
 
     def run(self) -> Finding:
@@ -91,15 +93,18 @@ class Search:
             elif verdict.passes:
                 return self._with_neighbors(staff, verdict)
             else:
-                lowest = staff
+                lowest, self._rejected[staff] = staff, verdict
             # Replications that have steered the search can confirm nothing, so they join it.
             self._start += FRESH
 
     def _with_neighbors(self, staff: int, verdict: Verdict) -> Finding:
         fresh = {staff: verdict}
         while staff > self._bounds.lowest:
-            fresh[staff - 1] = self._confirm(staff - 1)
-            if fresh[staff - 1].status != "met":
+            # A number that has failed its confirmation is run again only for the comparison.
+            is_rejected = staff - 1 in self._rejected
+            most = self._bounds.replications if is_rejected else None
+            fresh[staff - 1] = self._confirm(staff - 1, most)
+            if is_rejected or fresh[staff - 1].status != "met":
                 break
             staff -= 1
         if staff + 1 not in fresh and staff < self._bounds.highest:
@@ -109,7 +114,8 @@ class Search:
     def _finding(
         self, staff: int | None, fresh: dict[int, Verdict], obstacle: Obstacle | None = None
     ) -> Finding:
-        return Finding(staff, fresh, obstacle, self._arms, list(self._trials.values()))
+        trials = list(self._trials.values())
+        return Finding(staff, fresh, obstacle, self._arms, trials, self._rejected)
 
     def _candidate(self, staff: int) -> int | Obstacle:
         while missed := self._missed(staff, self._targets):

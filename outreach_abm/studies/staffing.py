@@ -39,7 +39,14 @@ class Answer:
     def too_close(self) -> list[int]:
         """The numbers, up to the answer, that the most replications could not tell from a limit."""
         top = inf if self.staff is None else self.staff
-        return [n for n, each in self.finding.fresh.items() if n <= top and each.status == "close"]
+        close = []
+        for staff, verdict in self.finding.fresh.items():
+            rejected = self.finding.rejected.get(staff) if staff != self.staff else None
+            # Two sets of replications that contradict each other settle nothing either.
+            is_disputed = rejected is not None and verdict.status == "met"
+            if staff <= top and (is_disputed or (rejected or verdict).status == "close"):
+                close.append(staff)
+        return close
 
     @cached_property
     def means(self) -> dict[int, Estimates]:

@@ -218,19 +218,14 @@ def test_queue_needs_what_erlang_c_says():
 
 @pytest.mark.slow
 def test_a_small_clinic_takes_a_third_of_the_runs_of_a_grid():
-    options = {"policies": ["stepped"]}
     small = {"population.size": 1000, "days": 42, "channels.human.shifts.0.hours": "09:00-10:00"}
-    found = outreach_abm.staff(
-        "clinic",
-        channel="human",
-        targets=["human.service_level >= 50%"],
-        set=small,
-        **options,
-        **QUIET,
-    )
-    [answer] = found.answers
-    replications = len(answer.finding.fresh[found.staff].replications)
-    assert answer.runs <= 20 * replications / 3
-    key, numbers = "channels.human.shifts.0.staff", range(1, 21)
-    means = grid("clinic", key, numbers, set=small, replications=replications, **options)
-    assert found.staff == min(n for n in numbers if means[n]["human.service_level"] >= 0.5)
+    options = {"policies": ["stepped"], "set": small}
+    for limit in (0.5, 0.6):
+        targets = [f"human.service_level >= {limit}"]
+        found = outreach_abm.staff("clinic", channel="human", targets=targets, **options, **QUIET)
+        # To be as sure of the closest number, a grid gives every number that many replications.
+        runs, replications = found.summary.runs[0], found.tried.replications.max()
+        print(f"{targets[0]}: {found.staff} staff, {runs} runs, {20 * replications} for a grid")
+        assert runs <= 20 * replications / 3
+    means = grid("clinic", "channels.human.shifts.0.staff", range(1, 21), replications=3, **options)
+    assert found.staff == min(n for n in means if means[n]["human.service_level"] >= limit)

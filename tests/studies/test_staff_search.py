@@ -90,6 +90,13 @@ def test_replications_go_where_the_answer_is_close():
         assert (answer.staff, answer.too_close) == (staff, [10])
 
 
+def test_a_number_that_failed_its_confirmation_is_not_settled_twice():
+    answer = search(lambda staff, r: {"gain": staff + 0.3 * (-1) ** r}, "gain >= 10.1")
+    assert len(answer.finding.rejected[10].replications) == 40
+    assert (answer.staff, answer.too_close) == (11, [])
+    assert len(answer.finding.fresh[10].replications) == 10
+
+
 def test_noisy_answers_are_right_or_marked():
     for seed in range(40):
         answer = search(lambda n, r, s=seed: {"gain": n + noise(r, s)}, "gain >= 9.5")

@@ -1,7 +1,9 @@
 """The cheapest rota, against hand arithmetic, exhaustive search and Erlang C with covering."""
 
 import csv
+import json
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +12,11 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy.optimize import LinearConstraint, milp
 from support import assert_mean, replicate, write_scenario
+from typer.testing import CliRunner
 
 from outreach_abm.analysis import erlang
 from outreach_abm.analysis.covering import Covering
+from outreach_abm.cli.main import app
 from outreach_abm.core.errors import InputError
 from outreach_abm.report.rota import rota_lines
 from outreach_abm.scenario.load import bundled_path, load_scenario
@@ -192,3 +196,16 @@ def test_no_file_is_replaced(tmp_path):
 def test_bad_shifts_give_the_row_and_the_fix(tmp_path, shifts, message):
     with pytest.raises(InputError, match=message):
         find(tmp_path, shifts, OUTBOUND)
+
+
+def test_command_prints_one_object_and_repeats_its_answer(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "shifts.csv").write_text("Weekdays;Hours\nmon;9am-5pm\n")
+    command = ["staff", str(write_scenario(tmp_path, OUTBOUND)), "--channel", "human", "--json"]
+    command += ["--target", IN_TIME, "--shifts", "shifts.csv", "--workers", "1"]
+    first, second = (json.loads(CliRunner().invoke(app, command).stdout) for _ in range(2))
+    assert (first["staff"], first["cost"]) == (4, 320)
+    assert first["confirmed"]["human.service_level"]["mean"] == 1
+    assert Path(first["path"]).name == "scenario-rota.csv"
+    assert Path(second["path"]).name == "scenario-rota-2.csv"
+    assert Path(first["path"]).read_text() == Path(second["path"]).read_text()

@@ -11,9 +11,9 @@ from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.core.extras import require_extra
 from outreach_abm.core.units import DAY_MS, MINUTE_MS
 from outreach_abm.model import OutreachModel
-from outreach_abm.policies.bandits import Rewards
 from outreach_abm.policies.base import Choices, Observer, Order
 from outreach_abm.policies.custom import Watching
+from outreach_abm.policies.rewards import Rewards
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 from outreach_abm.scenario.load import Source, load_scenario

@@ -72,7 +72,7 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         self.controllers = make_controllers(
             self, self.board, scenario.policies[self.policy], plugins
         )
-        self.board.staff(a for controller in self.controllers for a in controller.policy.actions)
+        self.board.staff(a for controller in self.controllers for a in controller.actions)
         self._patients = PatientAccount(scenario, self.cohort)
         self.cohort.start()
         self._groups = groupings(self.cohort.scope, scenario.report.by)
@@ -81,6 +81,8 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         for position, controller in enumerate(self.controllers):
             controller.start(position)
         self.env.process(self._advance_patients())
+        if scenario.warmup_ms:
+            self.board.later(scenario.warmup_ms, Phase.PAUSE, self._patients.end_warmup)
         if patient_class is not PatientAgent:
             _ = agents.all
 

@@ -253,7 +253,7 @@ def measured_from_ms(scenario: schema.Scenario) -> int:
 def reachable_actions(scenario: schema.Scenario, ordered: Iterable[str]) -> list[str]:
     """The actions that can happen when a policy orders these, in the scenario's order."""
     found: set[str] = set()
-    todo = [*ordered, *(order.action for order in scenario.scheduled)]
+    todo = [*ordered, *(order.action for order in scenario.scheduled if order.who.constant != 0)]
     while todo:
         if (name := todo.pop()) not in found and name in scenario.actions:
             found.add(name)

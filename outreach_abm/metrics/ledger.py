@@ -6,7 +6,7 @@ import numpy as np
 
 from outreach_abm.channels.callers import CallOutcome, InboundRows
 from outreach_abm.channels.orders import ContactRows, Outcome
-from outreach_abm.channels.switchboard import Switchboard
+from outreach_abm.channels.switchboard import Switchboard, measured_from_ms
 from outreach_abm.channels.team import Team
 from outreach_abm.core.arrays import Ints
 from outreach_abm.core.journal import Journal
@@ -25,6 +25,7 @@ _LOGGED_AS = {
 class Ledger:
     def __init__(self, scenario: Scenario, size: int, journal: Journal) -> None:
         self._scenario, self._size, self._journal = scenario, size, journal
+        self._from_ms = measured_from_ms(scenario)
         self._end_ms = scenario.days * DAY_MS
         self.accounts: dict[str, ChannelAccount] = {}
         self.reached = np.zeros(size, np.bool_)
@@ -48,7 +49,8 @@ class Ledger:
         account, rows = self.accounts[channel], ContactRows(*chunk)
         actions = rows.slot // self._size
         patients = rows.slot - actions * self._size
-        self.reached[patients.compress(rows.outcome == Outcome.REACHED)] = True
+        reached = (rows.outcome == Outcome.REACHED) & (rows.ordered_ms >= self._from_ms)
+        self.reached[patients.compress(reached)] = True
         cost = self._attempt_cost[actions]
         if self._scenario.channels[channel].cost.per_busy_minute:
             cost += account.busy_cost(rows.start_ms, rows.end_ms)
@@ -77,7 +79,7 @@ class Ledger:
         cost = account.busy_cost(rows.left_ms, rows.end_ms)
         account.add_inbound(rows, cost)
         answered = (rows.outcome == CallOutcome.ANSWERED) & (rows.patient >= 0)
-        self.reached[rows.patient[answered]] = True
+        self.reached[rows.patient[answered & (rows.arrived_ms >= self._from_ms)]] = True
         if self._journal.is_kept:
             waiting = rows.outcome == CallOutcome.WAITING
             self._journal.log(

@@ -21,6 +21,8 @@ class PatientAccount:
         }
         self._values = {name: np.full(size, np.nan) for name in self._outcomes}
         self._finished = np.zeros(size, np.bool_)
+        self._responses_before = np.zeros(size, np.int32)
+        self._opted_out_before = np.zeros(size, np.bool_)
         self._doses = np.zeros(size, np.int32)
         self._lapsed_steps = np.zeros(size, np.int32)
         joined_day = cohort.enrollment.joined_ms // DAY_MS
@@ -50,6 +52,11 @@ class PatientAccount:
             counts["patients"][day] = len(frame.rows)
             counts["responded"][day] = np.count_nonzero(cohort.responses.count)
             counts["opted_out"][day] = np.count_nonzero(cohort.responses.opted_out)
+
+    def end_warmup(self, now_ms: int) -> None:
+        responses = self._cohort.responses
+        self._responses_before = responses.count.copy()
+        self._opted_out_before = responses.opted_out.copy()
 
     def take_outcomes(self, rows: Ints, now_ms: int) -> None:
         """These patients' follow-up ends now."""
@@ -84,8 +91,8 @@ class PatientAccount:
         if cohort.lapses:
             shares["lapsed"] = self._lapsed_steps, self._step_ends(self._scenario.step_ms)
         for name, flags in (
-            ("responded", cohort.responses.count > 0),
-            ("opted_out", cohort.responses.opted_out),
+            ("responded", cohort.responses.count > self._responses_before),
+            ("opted_out", cohort.responses.opted_out & ~self._opted_out_before),
             ("never_reached", ~reached),
         ):
             shares[name] = (flags & counted), counted

@@ -88,7 +88,10 @@ class Lottery:
     """A keyed draw among options."""
 
     def __init__(self, options: schema.Options, observer: Observer, purpose: str) -> None:
-        self.actions = options.actions
+        pairs = zip(options.actions, options.probabilities, strict=True)
+        self.chance_of = {action: chance for action, chance in pairs if chance}
+        self.actions = list(self.chance_of)
+        self.is_randomized = options.randomized
         self._numbers = observer.numbers(options.actions)
         self._chances = np.array(options.probabilities if options.randomized else [np.nan])
         self._edges = np.cumsum(options.probabilities)[:-1]

@@ -29,6 +29,8 @@ _POLICIES: Mapping[type, type[Policy]] = {
     schema.Rules: rules.Rules,
     schema.Staged: staged.Staged,
     schema.LinUCB: bandits.LinUCB,
+    schema.Thompson: bandits.Thompson,
+    schema.EpsilonGreedy: bandits.EpsilonGreedy,
     schema.BarrierFilter: BarrierFilter,
     schema.Index: Index,
 }
@@ -57,8 +59,13 @@ class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore
         self._sources = journal.labels_of(f"{self.name} {r}".strip() for r in self.policy.reasons)
         self._action_labels = journal.labels_of([*board.scenario.actions, schema.NO_ACTION])[:-1]
 
+    @property
+    def actions(self) -> Sequence[str]:
+        """All that it can order. A channel that none of these reaches is not staffed."""
+        return () if self._spec.who.constant == 0 else self.policy.actions
+
     def start(self, position: int) -> None:
-        if self.policy.actions:
+        if self.actions:
             self._board.env.process(self._keep_timetable(Phase.DECISIONS + position))
 
     def _keep_timetable(self, phase: int) -> Process:

@@ -1,10 +1,13 @@
 """The first rule that holds decides."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
+from outreach_abm.core.arrays import Flags
 from outreach_abm.policies.base import NONE, Choices, Lottery, Observer, Order, Policy
+from outreach_abm.policies.chances import TIE
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 
@@ -12,7 +15,6 @@ from outreach_abm.scenario.evaluation import Frame
 class RuleList:
     def __init__(self, rules: Sequence[schema.Rule], observer: Observer, purpose: str) -> None:
         self._observer = observer
-        self.actions = [action for rule in rules for action in rule.options.actions]
         self._rules = [
             (
                 observer.bind(rule.when, f"{purpose}/{number}/when"),
@@ -20,6 +22,12 @@ class RuleList:
                 rule.priority and observer.bind(rule.priority, f"{purpose}/{number}/priority"),
             )
             for number, rule in enumerate(rules)
+        ]
+        self.actions = [
+            action
+            for when, lottery, _ in self._rules
+            if when.expression.constant != 0
+            for action in lottery.actions
         ]
 
     def choose(self, frame: Frame) -> Choices:
@@ -32,10 +40,11 @@ class RuleList:
             np.full(count, np.nan),
             np.zeros(count, np.int64),
         )
-        undecided = np.ones(count, np.bool_)
+        undecided, conditions = np.ones(count, np.bool_), []
         for number, (when, lottery, priority) in enumerate(self._rules):
             # A draw in a later rule must be valid only for those who get that far.
-            holds = when.holds(frame.counting(undecided)) & undecided
+            conditions.append(when.holds(frame.counting(undecided)))
+            holds = conditions[-1] & undecided
             positions, matched = holds.nonzero()[0], frame.only(holds)
             actions, probability = lottery.draw(matched)
             eligible = self._observer.board.is_eligible(actions, matched)
@@ -46,7 +55,31 @@ class RuleList:
             choices.reason[positions] = number
             if priority:
                 choices.priority[positions] = priority.finite(matched.only(eligible))
+        if self._can_fall_by_chance:
+            self._total_chances(frame, conditions, choices)
         return choices
+
+    @cached_property
+    def _can_fall_by_chance(self) -> bool:
+        channels = self._observer.scenario.channels.values()
+        return any(lottery.is_randomized for _, lottery, _ in self._rules) and any(
+            channel.eligible.constant != 1 for channel in channels
+        )
+
+    def _total_chances(self, frame: Frame, conditions: list[Flags], choices: Choices) -> None:
+        """A drawn option that is not eligible falls through, so an action can come several ways."""
+        count = len(frame.rows)
+        arrives, total, randomized = np.ones(count), np.zeros(count), np.zeros(count, np.bool_)
+        for holds, (_, lottery, _) in zip(conditions, self._rules, strict=True):
+            reached = arrives * holds
+            randomized |= (reached > TIE) & lottery.is_randomized
+            numbers = self._observer.numbers(lottery.actions)
+            for number, chance in zip(numbers, lottery.chance_of.values(), strict=True):
+                eligible = self._observer.board.is_eligible(np.full(count, number), frame)
+                total += reached * chance * eligible * (choices.actions == number)
+                arrives -= reached * chance * eligible
+        total += arrives * (choices.actions == NONE)
+        choices.probability = np.where(randomized, np.minimum(total, 1), np.nan)
 
 
 class Rules(Policy):

@@ -1,5 +1,7 @@
 """Ladders and SMARTs: patients go through stages, at most one for each wake."""
 
+from itertools import takewhile
+
 import numpy as np
 
 from outreach_abm.core.arrays import Ints
@@ -40,7 +42,8 @@ class Staged(Policy):
     def __init__(self, spec: schema.Staged, observer: Observer) -> None:
         super().__init__(spec, observer)
         self._stages = [_Stage(stage, observer, n) for n, stage in enumerate(spec.stages, 1)]
-        self.actions = [action for stage in self._stages for action in stage.chooser.actions]
+        entered = takewhile(lambda stage: stage.who.expression.constant != 0, self._stages)
+        self.actions = [action for stage in entered for action in stage.chooser.actions]
         self.reasons = [f"stage {number}" for number in range(1, len(spec.stages) + 1)]
         self._entered = np.zeros(observer.size, np.int16)  # The last stage entered, from 1.
         self._action = np.full(observer.size, NONE)

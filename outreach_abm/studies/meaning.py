@@ -184,13 +184,15 @@ def _controller(controller: schema.Controller) -> str:
         case schema.Staged():
             choice = f"orders {', then '.join(map(_stage, controller.stages))}"
         case schema.Custom():
-            choice = f"asks {controller.class_name} which of {', '.join(controller.actions)} to order"
+            choice = (
+                f"asks {controller.class_name} which of {', '.join(controller.actions)} to order"
+            )
         case schema.BarrierFilter():
             choice = f"learns which of {', '.join(controller.messages)} suits each patient"
             choice += ", and when to send nothing" if controller.rest else ""
         case schema.Index():
             choice = f"spends {', '.join(controller.actions)} where a staff minute gains most"
-        case schema.LinUCB():
+        case schema.Bandit():
             actions = ", ".join(controller.actions)
             choice = f"learns which of {actions} most raises {controller.reward.text}"
     wakes = " and ".join(map(_clock, controller.at_ms))

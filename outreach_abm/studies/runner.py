@@ -56,7 +56,7 @@ class Runner:
             redirect_stdout=False,
             disable=not (progress and console.is_terminal),
         )
-        self._bar = self._progress.add_task("")
+        self._bar = self._progress.add_task("", total=None)
 
     def __enter__(self) -> Self:
         if self._address is not None:

@@ -66,7 +66,7 @@ SLIPS = [
     ("score > 0", "weekday in [0, 2]", 15, "put quotes around"),
     ("score > 0", "__import__('os')", 15, "runs no code"),
     ("score > 0", "!!python/name:os.getcwd x", 15, "tag"),
-    ("kind: random", "kind: thompson", 15, "not supported yet"),
+    ("kind: random", "kind: tompson", 15, 'did you mean "thompson"'),
     ("kind: random", "kind: tailored", 15, "eases no barrier"),
     ("{channel: sms}", "{channel: sns}", 12, 'did you mean "sms"'),
     ("{channel: sms}", "{channel: sms, protects: {by: 1}}", 12, "not supported yet"),

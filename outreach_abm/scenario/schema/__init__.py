@@ -24,9 +24,11 @@ from outreach_abm.scenario.schema.patients import (
 )
 from outreach_abm.scenario.schema.policies import (
     NO_ACTION,
+    Bandit,
     BarrierFilter,
     Controller,
     Custom,
+    EpsilonGreedy,
     Index,
     LinUCB,
     NoOutreach,
@@ -38,6 +40,7 @@ from outreach_abm.scenario.schema.policies import (
     Stage,
     Staged,
     Tailored,
+    Thompson,
     Wait,
 )
 from outreach_abm.scenario.schema.scenario import Report, Scenario
@@ -46,6 +49,7 @@ from outreach_abm.scenario.schema.shifts import Shift
 __all__ = [
     "NO_ACTION",
     "Action",
+    "Bandit",
     "BarrierFilter",
     "Barriers",
     "CallChannel",
@@ -55,6 +59,7 @@ __all__ = [
     "Custom",
     "Drift",
     "Ease",
+    "EpsilonGreedy",
     "Fatigue",
     "Inbound",
     "Index",
@@ -83,6 +88,7 @@ __all__ = [
     "Tailored",
     "Target",
     "Then",
+    "Thompson",
     "Upon",
     "Wait",
 ]

@@ -64,7 +64,7 @@ def only_one(given: Mapping[str, Any], keys: tuple[str, ...], place: Place) -> s
     return found[0]
 
 
-def kind_of(node: Node, kinds: Collection[str], later: Collection[str] = ()) -> str:
+def kind_of(node: Node, kinds: Collection[str]) -> str:
     """The `kind` that says which other keys a section takes."""
     entries = entries_of(node, f"keys such as {{kind: {next(iter(kinds))}}}")
     if "kind" not in entries:
@@ -72,8 +72,6 @@ def kind_of(node: Node, kinds: Collection[str], later: Collection[str] = ()) -> 
             raise InputError(f'unknown key {quote(key)}; did you mean "kind"?', entries[key].place)
         raise InputError(f'"kind" is missing; add one of {", ".join(kinds)}', node.place)
     kind, place = text_of(entries["kind"], "a kind").lower(), entries["kind"].place
-    if kind in later:
-        raise InputError(f'"{kind}" is not supported yet; choose from {", ".join(kinds)}', place)
     return values.known(kind, kinds, "kind", place)
 
 

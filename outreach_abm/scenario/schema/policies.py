@@ -25,7 +25,6 @@ from outreach_abm.scenario.schema.channels import Channel
 from outreach_abm.scenario.schema.patients import Patients
 
 NO_ACTION = "none"
-_LATER_KINDS = ("thompson", "epsilon_greedy")
 
 
 @dataclass(frozen=True)
@@ -189,14 +188,53 @@ class Staged(_Controller):
     stages: Annotated[tuple[Stage, ...], reads(_stages)]
 
 
-class LinUCB(_Controller):
-    kind: Annotated[Literal["linucb"], reads(_kind)]
+def _share(node: Node, context: Context) -> float:
+    if (share := values.amount(node, context)) > 1:
+        raise wrong(node, "a share from 0 to 1")
+    return share
+
+
+class Bandit(_Controller):
+    """`costs` are in the reward's units, and `budgets` in orders a day."""
+
     actions: Annotated[tuple[str, ...], reads(_actions)]
     features: Annotated[tuple[Expression, ...], reads(values.listed(values.expression))] = ()
     reward: f.Formula
     after_ms: f.PositiveDuration = Field(DAY_MS, alias="after")
-    exploration: f.Amount = 1.0
     ridge: Annotated[float, reads(values.positive)] = 1.0
+    per_patient: f.Flag = False
+    half_life_ms: f.OptionalDuration = Field(None, alias="half_life")
+    costs: Annotated[dict[str, float], reads(values.named(values.number))] = Field({})
+    budgets: Annotated[dict[str, int], reads(values.named(values.whole(0, 10**9)))] = Field({})
+
+    @classmethod
+    def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
+        super()._shape(given, place, context)
+        actions = _actions(given["actions"], context)
+        for key in (key for key in ("costs", "budgets") if key in given):
+            entries = entries_of(given[key], "a number for each of some actions")
+            for name, node in entries.items():
+                values.known(name, actions, "action", node.place)
+            if key == "budgets" and (NO_ACTION in entries or len(entries) == len(actions)):
+                fix = 'list "none" among the actions, with no budget'
+                raise InputError(
+                    f"something must be left when budgets run out; {fix}", given[key].place
+                )
+
+
+class LinUCB(Bandit):
+    kind: Annotated[Literal["linucb"], reads(_kind)]
+    exploration: f.Amount = 1.0
+
+
+class Thompson(Bandit):
+    kind: Annotated[Literal["thompson"], reads(_kind)]
+    exploration: Annotated[float, reads(values.positive)] = 0.5
+
+
+class EpsilonGreedy(Bandit):
+    kind: Annotated[Literal["epsilon_greedy"], reads(_kind)]
+    epsilon: Annotated[float, reads(_share)] = 0.1
 
 
 class BarrierFilter(_Controller):
@@ -242,12 +280,7 @@ class Floor(Settings):
     """Each group of `by` gets at least `share` of its proportional part of the staff time."""
 
     by: f.Formula
-    share: f.Amount = 1.0
-
-    @classmethod
-    def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
-        if "share" in given and values.amount(given["share"], context) > 1:
-            raise wrong(given["share"], "a share from 0 to 1")
+    share: Annotated[float, reads(_share)] = 1.0
 
 
 def _believes(node: Node, context: Context) -> tuple[tuple[str, Node], ...]:
@@ -301,7 +334,17 @@ class Custom(_Controller):
 
 
 Controller: TypeAlias = (
-    NoOutreach | Random | Tailored | Rules | Staged | LinUCB | BarrierFilter | Index | Custom
+    NoOutreach
+    | Random
+    | Tailored
+    | Rules
+    | Staged
+    | LinUCB
+    | Thompson
+    | EpsilonGreedy
+    | BarrierFilter
+    | Index
+    | Custom
 )
 
 _KINDS: dict[str, type[Controller]] = {
@@ -312,7 +355,7 @@ _KINDS: dict[str, type[Controller]] = {
 
 
 def _controller(node: Node, context: Context) -> Controller:
-    return _KINDS[kind_of(node, _KINDS, _LATER_KINDS)].read(node, context)
+    return _KINDS[kind_of(node, _KINDS)].read(node, context)
 
 
 def read_policy(node: Node, context: Context) -> tuple[Controller, ...]:

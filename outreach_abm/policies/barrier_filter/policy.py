@@ -8,14 +8,15 @@ from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
 from outreach_abm.policies.barrier_filter.beliefs import Beliefs, States
 from outreach_abm.policies.barrier_filter.habituation import NO_REST, after_day
 from outreach_abm.policies.barrier_filter.pooled import Pooled
-from outreach_abm.policies.base import NONE, Choices, Observer, Order, Policy, pick_evenly
+from outreach_abm.policies.base import NONE, Choices, Observer, Order, Policy
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 
 _SEATS = 200  # The pooled model learns from this many patients at a time, which bounds its cost.
 _FIRST_DAYS, _FIT_EVERY = 8, 4  # It is fitted daily at first, and then less often.
 _CURIOSITY = 0.3  # A gain counts for its mean and this many standard deviations.
-_TIE = 1e-9
+# A message is drawn in proportion to its gain to a power, which grows with the doses seen.
+_FIRST_GREED, _DOSES_PER_GREED, _MOST_GREED = 1.0, 300, 12.0
 
 
 class BarrierFilter(Policy):
@@ -25,9 +26,8 @@ class BarrierFilter(Policy):
         super().__init__(spec, observer)
         self._spec = spec
         self.actions = spec.messages
-        self._numbers = observer.numbers(self.actions)
+        self._numbers = observer.numbers([*self.actions, schema.NO_ACTION])
         self._luck = observer.stream("choice")
-        self._rest_luck = observer.stream("rest")
         self._seat_luck = observer.stream("seat")
 
         patients = observer.scenario.patients
@@ -47,7 +47,7 @@ class BarrierFilter(Policy):
         self._met = np.zeros(size, np.bool_)
         self._pooled = Pooled(self._states, len(self.actions), len(self._seated))
         self._cycle = NO_REST
-        self._days = 0
+        self._days = self._doses_seen = 0
         self._arrived = np.full(size, NONE)  # Today's message, as a position in `actions`.
         self._contacted = np.zeros(size, np.bool_)  # Today, by anything.
         self._patterns = np.zeros(size, np.int64)
@@ -72,17 +72,26 @@ class BarrierFilter(Policy):
     def decide(self, frame: Frame, order: Order) -> None:
         rows = frame.rows
         self._seat_newcomers(rows)
+        chances = self._chances(frame)
+        luck = self._luck.uniform(rows, frame.occurrence)
+        edges = chances.cumsum(axis=0)
+        picked = (edges[:-1] <= luck * edges[-1]).sum(axis=0)
+        probability = chances[picked, np.arange(len(rows))]
+        done = order(Choices(rows, self._numbers[picked], probability))
+        self._sent += np.bincount(picked[done], minlength=len(self._numbers))[:-1]
+
+    def _chances(self, frame: Frame) -> Floats:
+        """By action, with none as the last, and patient."""
         gains = self._gains(frame)
         best = gains.max(axis=0)
-        luck = self._luck.uniform(rows, frame.occurrence)
-        picked, ties = pick_evenly(gains >= best - _TIE, luck)
-        resting = np.isinf(best).astype(np.float64)
+        resting = best <= 0
         if self._spec.rest:
             resting = np.maximum(self._chance_of_rest(frame), best < self._spec.least_gain)
-        rests = self._rest_luck.uniform(rows, frame.occurrence) < resting
-        actions = np.where(rests, NONE, self._numbers[picked])
-        done = order(Choices(rows, actions, np.where(rests, resting, (1 - resting) / ties)))
-        self._sent += np.bincount(picked[done & ~rests], minlength=len(self._sent))
+        # Always sending the best guess would leave a wrong report looking like a weak message.
+        greed = min(_FIRST_GREED + self._doses_seen / _DOSES_PER_GREED, _MOST_GREED)
+        odds = (gains / np.maximum(best, 1e-12)) ** greed
+        odds *= (1.0 - resting) / np.maximum(odds.sum(axis=0), 1e-12)
+        return np.vstack([odds, resting])
 
     def _gains(self, frame: Frame) -> Floats:
         """What each action would add to a rested patient's chance of a dose, hopefully."""
@@ -92,8 +101,8 @@ class BarrierFilter(Policy):
         hoped = mean + _CURIOSITY * np.sqrt(np.maximum(room**2 @ weights - mean**2, 0))
         effects = pooled.effects + pooled.effect_sd
         gains: Floats = hoped * (effects * np.minimum(self._reached / self._sent, 1))[:, None]
-        for row, number in zip(gains, self._numbers, strict=True):
-            row[~self.observer.board.is_eligible(np.full(len(row), number), frame)] = -np.inf
+        for row, number in zip(gains, self._numbers[:-1], strict=True):
+            row[~self.observer.board.is_eligible(np.full(len(row), number), frame)] = 0
         return gains
 
     def _chance_of_rest(self, frame: Frame) -> OneOrMany:
@@ -137,6 +146,7 @@ class BarrierFilter(Policy):
         self._close_day()
         if len(seats):
             self._days += 1
+            self._doses_seen += len(seats)
             if self._days <= _FIRST_DAYS or self._days % _FIT_EVERY == 0:
                 pooled.fit()
                 if self._spec.rest:

@@ -10,9 +10,9 @@ from outreach_abm.core.arrays import Flags, Floats, Ints
 from outreach_abm.policies.barrier_filter.beliefs import States
 from outreach_abm.policies.barrier_filter.habituation import MODELS, Cycle, family
 
-_LEVEL, _LEVEL_SD = 0.6, 0.15
-_EFFECT, _EFFECT_SD = 0.5, 0.3
-_ALIKE = 0.7  # The prior correlation between two levels, and between two effects.
+_LEVEL, _LEVEL_SD = 0.6, 0.12
+_EFFECT, _EFFECT_SD = 0.55, 0.22
+_ALIKE = 0.85  # The prior correlation between two levels, and between two effects.
 _TEMPER = 0.8  # One patient's days are not independent, so each counts for a little less.
 _STEP = 1e-4
 

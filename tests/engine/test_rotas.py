@@ -286,3 +286,12 @@ def test_bad_rota_row_is_named_with_its_fix(tmp_path, row, words):
     with pytest.raises(outreach_abm.InputError, match=r"rota\.csv\W+(row )?3") as caught:
         load_scenario(path)
     assert [word for word in words if word not in str(caught.value)] == []
+
+
+@pytest.mark.parametrize(
+    ("target", "fix"),
+    [("soon", "min"), ("{opne: 2 h}", '"open"'), ("{business_days: 1.5}", "whole")],
+)
+def test_unreadable_target_is_named_with_its_fix(target, fix):
+    with pytest.raises(outreach_abm.InputError, match=rf"yaml:\d+: .*service_target.*{fix}"):
+        simulate(LINE, team(OFFICE, service_target=target))

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -137,3 +138,13 @@ def test_screening_goes_out_in_six_weekly_waves():
     invites = run.attempts("invite")
     assert (invites.ordered_min == invites.patient % 6 * 7 * 24 * 60 + 9 * 60).all()
     assert invites.ordered_min.nunique() == 6
+
+
+def test_program_runs_on_a_synthea_export():
+    path = Path(__file__).parents[3] / "shared/scenarios/program.yaml"
+    if not path.exists():
+        pytest.skip("the Synthea export is kept outside the repository, in ../shared")
+    run = run_logged(load_scenario(path, variant="today"))
+    ends = "reached unreached expired canceled in_service backlog"
+    assert run.metrics["human.orders"] == sum(run.of("human", ends)) > 200
+    assert run.metrics["human.no_skill"] == 0

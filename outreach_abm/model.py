@@ -11,7 +11,7 @@ import simpy
 from mesa.agent import AgentSet
 
 from outreach_abm.channels.switchboard import Switchboard
-from outreach_abm.core.arrays import Ints
+from outreach_abm.core.arrays import Column, Ints
 from outreach_abm.core.clock import Moment, Phase, Process
 from outreach_abm.core.draws import Draws
 from outreach_abm.core.errors import InputError, suggest
@@ -24,6 +24,7 @@ from outreach_abm.metrics.patients import PatientAccount
 from outreach_abm.patients.agent import PatientAgent, PatientAgents
 from outreach_abm.patients.cohort import Cohort
 from outreach_abm.patients.enrollment import Stop
+from outreach_abm.patients.hazards import Hazard
 from outreach_abm.patients.population import Population, draw_population
 from outreach_abm.policies.controller import make_controllers
 from outreach_abm.policies.plugins import Plugin, as_plugins
@@ -74,6 +75,8 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         )
         self.board.staff(a for controller in self.controllers for a in controller.actions)
         self._patients = PatientAccount(scenario, self.cohort)
+        dropout = scenario.patients.dropout
+        self._dropout = dropout and Hazard(self.cohort.scope, dropout.rate_per_day, "dropout")
         self.cohort.start()
         self._groups = groupings(self.cohort.scope, scenario.report.by)
         self._ledger.open_accounts(self.board, self._groups)
@@ -138,6 +141,15 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         finally:
             self.release()
 
+    def patient_columns(self) -> dict[str, Column]:
+        """After the run: each patient's traits, outcomes and way through any stages."""
+        columns = self._patients.columns()
+        for controller in self.controllers:
+            added = controller.policy.columns(columns)
+            prefix = f"{controller.name}." if "stage1" in columns else ""
+            columns |= {prefix + name: column for name, column in added.items()}
+        return columns
+
     def release(self) -> None:
         """Let the model be freed. Mesa 3.3 would keep it alive, in a table of agents' ids."""
         getattr(mesa.Agent, "_ids", {}).pop(self, None)
@@ -159,13 +171,23 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
             frame, took = cohort.advance(now_ms)
             self.patient_agents.step(frame, now_ms)
             self._patients.count_step(frame, took, now_ms)
+            if self._dropout:
+                self._drop_out(self._dropout.strikes(frame), now_ms)
             if now_ms in leaving:
                 self._end_follow_up(leaving[now_ms], now_ms)
             if now_ms == end_ms and not cohort.enrollment.has_follow_up:
-                self._patients.take_outcomes(cohort.scope.rows, now_ms)
+                self._patients.take_outcomes((~cohort.enrollment.dropped_out).nonzero()[0], now_ms)
             cohort.begin_step(now_ms)
 
+    def _drop_out(self, rows: Ints, now_ms: int) -> None:
+        if len(rows):
+            self._journal.event("dropout", rows, now_ms)
+            self.cohort.enrollment.drop_out(rows, now_ms)
+            for row in rows.tolist():
+                self.board.discharge(row, now_ms)
+
     def _end_follow_up(self, rows: Ints, now_ms: int) -> None:
+        rows = rows[~self.cohort.enrollment.dropped_out[rows]]
         self._patients.take_outcomes(rows, now_ms)
         for row in rows.tolist():
             self.cohort.enrollment.stop(row, now_ms, Stop.FOLLOW_UP)
@@ -192,5 +214,5 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
             daily["cost"] = daily["cost"] + account.daily["cost"]
         for controller in self.controllers:
             flags += controller.policy.flags()
-        columns = patients.columns() if self._journal.is_kept else {}
+        columns = self.patient_columns() if self._journal.is_kept else {}
         return RunResult(metrics, daily, tuple(flags), self._journal.labels, columns)

@@ -189,6 +189,6 @@ class ChannelAccount:
             message = "over a tenth of orders expire, which hides the backlog"
             flags.append(Flag("expiring", self.name, message))
         if count := metrics.get("no_skill"):
-            message = f"{count:,.0f} patients need a skill that nobody has"
+            message = f"nobody has the skill needed for {count:,.0f} of the patients"
             flags.append(Flag("no_skill", self.name, message))
         return flags

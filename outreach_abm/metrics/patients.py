@@ -77,6 +77,10 @@ class PatientAccount:
         return self._cohort.enrollment.leaves_ms > self._scenario.warmup_ms
 
     @property
+    def _unfinished(self) -> Flags:
+        return ~self._finished & ~self._cohort.enrollment.dropped_out
+
+    @property
     def cost(self) -> float:
         joined_ms = self._cohort.enrollment.joined_ms
         return self._price * int(np.count_nonzero(joined_ms >= self._scenario.warmup_ms))
@@ -96,12 +100,14 @@ class PatientAccount:
             ("never_reached", ~reached),
         ):
             shares[name] = (flags & counted), counted
+        if self._scenario.patients.dropout:
+            shares["dropped_out"] = cohort.enrollment.dropped_out & counted, counted
         finished = self._finished & counted
         for name, values in self._values.items():
             shares[name] = np.where(finished, values, 0), finished
         counts = {"patients": counted}
         if self._scenario.population.follow_up_ms is not None:
-            counts["follow_up_unfinished"] = ~self._finished
+            counts["follow_up_unfinished"] = self._unfinished
         metrics: Metrics = {}
         for group in groups:
             for name, column in counts.items():
@@ -127,7 +133,7 @@ class PatientAccount:
             return daily | {key: counts[key] / self._joined for key in ("responded", "opted_out")}
 
     def flags(self) -> list[Flag]:
-        if self._outcomes and (count := np.count_nonzero(~self._finished)):
+        if self._outcomes and (count := np.count_nonzero(self._unfinished)):
             message = f"{count:,} patients had not finished follow-up and are left out of outcomes"
             return [Flag("unfinished", "", message)]
         return []

@@ -14,7 +14,7 @@ from outreach_abm.scenario.evaluation import Frame
 class Stop(IntEnum):
     """Why nobody may contact a patient any more. 0 means that they may."""
 
-    BY_PATIENT = 1  # Opted out, or responded where that ends outreach.
+    BY_PATIENT = 1  # Opted out, dropped out, or responded where that ends outreach.
     FOLLOW_UP = 2
 
 
@@ -27,6 +27,7 @@ class Enrollment:
         self._last_join_ms = int(joined_ms.max(initial=0))
         self._first_leave_ms = int(self.leaves_ms.min(initial=NEVER_MS))
         self.stopped = np.zeros(scope.size, np.int8)
+        self.dropped_out = np.zeros(scope.size, np.bool_)
         self.on_stop: Callable[[int, int], None] = lambda row, now_ms: None
         scope.define_value(
             "days_enrolled",
@@ -38,6 +39,14 @@ class Enrollment:
         if not self.stopped[row]:
             self.stopped[row] = why
             self.on_stop(row, now_ms)
+
+    def drop_out(self, rows: Ints, now_ms: int) -> None:
+        """These patients are lost to follow-up."""
+        self.dropped_out[rows] = True
+        self.leaves_ms[rows] = now_ms
+        self._first_leave_ms = min(self._first_leave_ms, now_ms)
+        for row in rows.tolist():
+            self.stop(row, now_ms)
 
     def enrolled(self, now_ms: int) -> Frame:
         chosen = (self.joined_ms <= now_ms) & (now_ms < self.leaves_ms)

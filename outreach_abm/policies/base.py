@@ -1,7 +1,7 @@
 """What a policy is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,6 +78,10 @@ class Policy(ABC):
     @abstractmethod
     def decide(self, frame: Frame, order: Order) -> None:
         """Choose for the frame's patients, and pass the choices to `order`."""
+
+    def columns(self, taken: Collection[str]) -> dict[str, Column]:
+        """What it adds to each patient's row of the results, beside the columns `taken`."""
+        return {}
 
     def flags(self) -> list[Flag]:
         """What a reader must know, once the run has ended."""

@@ -1,14 +1,17 @@
 """Ladders and SMARTs: patients go through stages, at most one for each wake."""
 
+from collections.abc import Collection
 from itertools import takewhile
 
 import numpy as np
 
-from outreach_abm.core.arrays import Ints
+from outreach_abm.core.arrays import Column, Ints
 from outreach_abm.core.records import Flag
 from outreach_abm.core.units import NEVER_MS
 from outreach_abm.policies.base import NONE, Choices, Lottery, Observer, Order, Policy
+from outreach_abm.policies.blocks import Blocks
 from outreach_abm.policies.rules import RuleList
+from outreach_abm.policies.trial_record import TrialRecord
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 
@@ -24,11 +27,13 @@ class _Stage:
             name: observer.bind(value, f"{purpose}/record/{name}")
             for name, value in stage.record.items()
         }
-        self.chooser: Lottery | RuleList = (
-            Lottery(stage.options, observer, purpose)
-            if stage.options
-            else RuleList(stage.rules, observer, purpose)
-        )
+        self.chooser: Lottery | RuleList
+        if stage.options is None:
+            self.chooser = RuleList(stage.rules, observer, purpose)
+        elif stage.block is None:
+            self.chooser = Lottery(stage.options, observer, purpose)
+        else:
+            self.chooser = Blocks(stage.options, stage.block, stage.stratify, observer, purpose)
 
     def choose(self, frame: Frame) -> Choices:
         if isinstance(self.chooser, RuleList):
@@ -45,6 +50,7 @@ class Staged(Policy):
         entered = takewhile(lambda stage: stage.who.expression.constant != 0, self._stages)
         self.actions = [action for stage in entered for action in stage.chooser.actions]
         self.reasons = [f"stage {number}" for number in range(1, len(spec.stages) + 1)]
+        self._record = TrialRecord(spec.stages, list(observer.scenario.actions), observer.size)
         self._entered = np.zeros(observer.size, np.int16)  # The last stage entered, from 1.
         self._action = np.full(observer.size, NONE)
         self._assigned_ms = np.zeros(observer.size, np.int64)
@@ -56,10 +62,14 @@ class Staged(Policy):
     def decide(self, frame: Frame, order: Order) -> None:
         now_ms = int(frame.now_ms)
         starting = frame.rows.compress(frame.of(self._entered) == 0)
-        due = [self._waited_out(number, now_ms) for number in range(1, len(self._stages) + 1)]
+        # Unless it has a wait, nothing happens when the last stage's order closes.
+        waiting = len(self._stages) - (self._stages[-1].wait == schema.Wait())
+        due = [self._waited_out(number, now_ms) for number in range(1, waiting + 1)]
         for number, rows in enumerate([starting, *due], 1):
             if len(rows):
                 self._entered[rows] = _DONE
+                if number > 1:
+                    self._note_responses(number - 1, rows)
                 if number <= len(self._stages):
                     self._enter(number, rows, now_ms, order)
 
@@ -91,11 +101,25 @@ class Staged(Policy):
         choices.reason, choices.stage = number - 1, number
         choices.recorded = {name: value.column(frame) for name, value in stage.record.items()}
         actions = np.where(order(choices), choices.actions, NONE)
+        self._record.add(choices)
         self._entered[frame.rows] = number
         self._action[frame.rows] = actions
         self._assigned_ms[frame.rows] = now_ms
         for action, closed_ms in self._closed_ms.items():
             closed_ms[frame.rows[actions == action]] = NEVER_MS
+
+    def _note_responses(self, number: int, rows: Ints) -> None:
+        cohort = self.observer.board.cohort
+        responded = cohort.responses.count[rows] > 0
+        unknown = cohort.enrollment.dropped_out[rows] & ~responded
+        self._record.responded[number - 1, rows] = np.where(unknown, np.nan, responded)
+
+    def columns(self, taken: Collection[str]) -> dict[str, Column]:
+        if self._stages[-1].wait == schema.Wait():
+            self._note_responses(
+                len(self._stages), (self._entered == len(self._stages)).nonzero()[0]
+            )
+        return self._record.columns(taken)
 
     def flags(self) -> list[Flag]:
         cohort = self.observer.board.cohort

@@ -10,6 +10,7 @@ _PATIENT_SHARES = {
     "lapsed": "Lapsed, share of patient-days",
     "responded": "Responded, share of patients",
     "opted_out": "Opted out, share of patients",
+    "dropped_out": "Dropped out, share of patients",
     "never_reached": "Never reached, share of patients",
 }
 # Metric, title, and whether it is a share.

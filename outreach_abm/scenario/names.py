@@ -1,5 +1,6 @@
 """Check the names that a scenario defines, and every name that its expressions use."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -7,11 +8,21 @@ from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario.distributions import TextChoice
 from outreach_abm.scenario.expressions import Expression, Reference
 from outreach_abm.scenario.nodes import Node, entries_at, quote
-from outreach_abm.scenario.schema import NO_ACTION, CallChannel, Drift, Population, Scenario
+from outreach_abm.scenario.schema import NO_ACTION, CallChannel, Drift, Population, Scenario, Staged
 from outreach_abm.scenario.schema.base import Settings
 from outreach_abm.scenario.vocabulary import RESERVED, TRUTHS, VOCABULARY
 
-_METRICS = ("patients", "adherence", "lapsed", "responded", "opted_out", "never_reached", "cost")
+_METRICS = (
+    "patients",
+    "adherence",
+    "lapsed",
+    "responded",
+    "opted_out",
+    "never_reached",
+    "cost",
+    "dropped_out",
+    "follow_up_unfinished",
+)
 # The `patients` view has these beside a column for each trait and outcome.
 _COLUMNS = ("patient", "id", "study", "variant", "policy", "replication")
 _DOSES = ("missed_days", "adherence", "adherence_after")
@@ -30,6 +41,7 @@ def check_name(name: str, kind: str, place: Place) -> None:
 def check_names(scenario: Scenario, document: Node) -> None:
     """Refuse a name that is reserved, or that means two things."""
     kinds: dict[str, str] = dict.fromkeys(scenario.parameters, "parameter")
+    has_stages = any(isinstance(c, Staged) for each in scenario.policies.values() for c in each)
     columns = dict.fromkeys(_COLUMNS, "a column of the results")
     for kind, keys in (
         ("trait", ("population", "traits")),
@@ -47,7 +59,10 @@ def check_names(scenario: Scenario, document: Node) -> None:
             kinds[name] = kind
             if kind in ("trait", "outcome"):
                 # SQLite's column names ignore letter case.
-                if clash := columns.get(name.lower()):
+                clash = columns.get(name.lower())
+                if has_stages and re.fullmatch(r"(stage|responded|probability)\d+", name.lower()):
+                    clash = "a column that a stage fills"
+                if clash:
                     raise InputError(f"{quote(name)} clashes with {clash}; rename it", place)
                 columns[name.lower()] = f"{kind} {quote(name)}"
     for name, action in scenario.actions.items():

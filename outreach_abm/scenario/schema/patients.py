@@ -170,6 +170,10 @@ class Response(Settings):
     ends_outreach: f.Flag = False
 
 
+class Dropout(Settings):
+    rate_per_day: f.Rate
+
+
 class Patients(Settings):
     refused: ClassVar[Mapping[str, str]] = {"surveys": NOT_YET}
 
@@ -179,3 +183,4 @@ class Patients(Settings):
     fatigue: Annotated[Fatigue | None, reads(Fatigue.read)] = None
     lapse: Annotated[Lapse | None, reads(Lapse.read)] = None
     response: Annotated[Response | None, reads(Response.read)] = None
+    dropout: Annotated[Dropout | None, reads(Dropout.read)] = None

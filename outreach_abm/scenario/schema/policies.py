@@ -25,6 +25,7 @@ from outreach_abm.scenario.schema.channels import Channel
 from outreach_abm.scenario.schema.patients import Patients
 
 NO_ACTION = "none"
+MAX_BLOCK = 1_000
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,22 @@ def _wait(node: Node, context: Context) -> Wait:
     return Wait(values.duration(given["from_order"], context), from_order=True)
 
 
+def _block(given: dict[str, Any], place: Place, context: Context) -> int:
+    """The size given, or else twice the smallest that holds the options in proportion."""
+    shares = _options(given["options"], context).probabilities
+    fitting = (
+        size
+        for size in range(1, MAX_BLOCK + 1)
+        if all(abs(share * size - round(share * size)) < 1e-6 for share in shares)
+    )
+    if (smallest := next(fitting, None)) is None:
+        raise InputError("no block holds these weights; use small whole numbers", place)
+    size = values.whole(1, MAX_BLOCK)(given["block"], context) if "block" in given else 2 * smallest
+    if size % smallest:
+        raise wrong(given["block"], f"a multiple of {smallest}, to hold the options in proportion")
+    return size
+
+
 class Stage(Settings):
     """Has `options` or `rules`. `who` defaults to everybody, and later to `not responded`."""
 
@@ -105,11 +122,19 @@ class Stage(Settings):
     rules: Annotated[tuple[Rule, ...], reads(values.some(Rule.read))] = ()
     who: f.Formula = f.ONE
     wait: Annotated[Wait, reads(_wait)] = Wait()
+    stratify: Annotated[tuple[Expression, ...], reads(values.listed(values.expression))] = ()
+    block: Annotated[int | None, reads(values.whole(1, MAX_BLOCK))] = None
     record: f.Labeled = Field({})
 
     @classmethod
     def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
         only_one(given, ("action", "options", "rules"), place)
+        if (blocked := given.get("block", given.get("stratify"))) is not None:
+            if "options" not in given:
+                raise InputError(
+                    'only "options" are randomized in blocks; remove it', blocked.place
+                )
+            given["block"] = _block(given, blocked.place, context)
         _action_as_options(given, context)
 
 

@@ -7,6 +7,7 @@ from outreach_abm.core.errors import InputError
 
 if TYPE_CHECKING:
     from outreach_abm.model import OutreachModel
+    from outreach_abm.papers.reproduce import reproduce
     from outreach_abm.patients.agent import PatientAgent
     from outreach_abm.policies.custom import Orders, View
     from outreach_abm.scenario.load import load_scenario
@@ -34,6 +35,7 @@ __all__ = [
     "check",
     "init",
     "load_scenario",
+    "reproduce",
     "rota",
     "run",
     "sensitivity",
@@ -52,6 +54,7 @@ _HOMES = {
     "check": "studies.check",
     "init": "studies.init",
     "load_scenario": "scenario.load",
+    "reproduce": "papers.reproduce",
     "rota": "studies.rota",
     "run": "studies.run",
     "sensitivity": "studies.sensitivity",

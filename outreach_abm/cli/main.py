@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import outreach_abm
-from outreach_abm.cli import calibrate, check, init, run, sensitivity, staff, sweep
+from outreach_abm.cli import calibrate, check, init, reproduce, run, sensitivity, staff, sweep
 from outreach_abm.core.errors import InputError
 from outreach_abm.report.text import tell
 
@@ -17,6 +17,7 @@ COMMANDS: list[Callable[..., None]] = [
     sweep.sweep,
     sensitivity.sensitivity,
     calibrate.calibrate,
+    reproduce.reproduce,
     check.check,
     init.init,
 ]

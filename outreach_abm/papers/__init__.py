@@ -1,0 +1,1 @@
+"""Published studies, run again: a file for each paper."""

@@ -1,0 +1,57 @@
+"""A reproduction for the terminal, and as a page."""
+
+from collections.abc import Sequence
+
+from outreach_abm.analysis.intervals import Estimate
+from outreach_abm.papers.result import Reproduction
+from outreach_abm.report.columns import Column, estimate_cells, table_lines
+from outreach_abm.report.page import Section, Table, render_page
+from outreach_abm.report.text import wrap
+
+
+def reproduction_lines(result: Reproduction) -> list[str]:
+    what, *columns = _columns(result)
+    lines = wrap(result.title)
+    for paragraph in result.method:
+        lines += ["", *wrap(paragraph)]
+    lines += ["", *table_lines([what], columns), "", _tally(result)]
+    for note in _notes(result):
+        lines += wrap(note, hang=4)
+    if result.database is not None:
+        lines += ["", f"Saved as study {result.study} in {result.database}"]
+        lines.append(f"Figures: {result.report}")
+    return lines
+
+
+def reproduction_page(result: Reproduction, figures: Sequence[Section]) -> str:
+    columns = _columns(result)
+    rows = list(zip(*(column.cells for column in columns), strict=True))
+    table = Table([column.heading[0] for column in columns], rows, numeric=(1, 2))
+    section = Section("Published figures beside ours", [*result.method, table, *_notes(result)])
+    return render_page(result.title, [_tally(result)], [section, *figures])
+
+
+def _tally(result: Reproduction) -> str:
+    agreeing = sum(row["agrees"] for row in result.findings)
+    return f"Figures that agree with the paper: {agreeing} of {len(result.findings)}."
+
+
+def _marks(result: Reproduction) -> dict[str, str]:
+    causes = dict.fromkeys(row["why"] for row in result.findings if row["why"])
+    return {cause: f"[{number}]" for number, cause in enumerate(causes, 1)}
+
+
+def _notes(result: Reproduction) -> list[str]:
+    return [f"{mark} {cause}" for cause, mark in _marks(result).items()]
+
+
+def _columns(result: Reproduction) -> list[Column]:
+    rows, marks = result.findings, _marks(result)
+    ours = [Estimate(mean=row["ours"], low=row["low"], high=row["high"]) for row in rows]
+    verdicts = [f"{'yes' if row['agrees'] else 'no'} {marks.get(row['why'], '')}" for row in rows]
+    return [
+        Column(["Figure"], [row["what"] for row in rows], left=True),
+        Column(["Published"], [f"{row['published']:,g}" for row in rows]),
+        Column(["Ours (95%)"], estimate_cells(ours, result.decimals)),
+        Column(["Agrees"], verdicts, left=True),
+    ]

@@ -189,6 +189,7 @@ class ChannelAccount:
             message = "over a tenth of orders expire, which hides the backlog"
             flags.append(Flag("expiring", self.name, message))
         if count := metrics.get("no_skill"):
-            message = f"nobody has the skill needed for {count:,.0f} of the patients"
+            who = "1 patient needs" if count == 1 else f"{count:,.0f} patients need"
+            message = f"{who} a skill that nobody has"
             flags.append(Flag("no_skill", self.name, message))
         return flags

@@ -15,6 +15,7 @@ _LATELY_DAYS = 15
 _PRIOR_UNMOVED = 8.0  # What the usual rate of change is worth, in patients.
 _SEVERITIES = np.array([0.6, 1.0, 1.4])  # A patient's gaps, as multiples of the usual ones.
 _SEVERITY_SHARES = np.array([0.15, 0.7, 0.15])
+_PRIOR_SEVERITIES = 10.0  # What those shares are worth, in patients.
 _LAPSE_PER_DAY, _RETURN_PER_DAY = 0.002, 0.03
 _DOUBT = 0.02  # No dose is certain, so that one surprise cannot rule a state out.
 
@@ -47,59 +48,71 @@ class Beliefs:
     """A Bayesian filter. What each report tends to mean is learned from all who gave it."""
 
     def __init__(self, states: States, reports: Flags) -> None:
-        """`reports` is by barrier and patient."""
-        given, self._report = np.unique(reports, axis=1, return_inverse=True)
-        self._report = self._report.ravel()
+        """`reports` is by barrier and patient. One counts only once its patient has been met."""
+        given, report = np.unique(reports, axis=1, return_inverse=True)
+        self._report = report.ravel()
         sets, size = states.sets, reports.shape[1]
-        # Before any dose, a set is as common as it is reported, and small sets are plausible.
-        as_given = (sets[:, :, None] == given[:, None, :]).all(axis=0)
-        plausible = 0.3 ** np.abs(sets.sum(axis=0) - 1.0)
-        reported = as_given @ np.bincount(self._report) / max(size, 1)
-        self._common = (plausible / plausible.sum() + reported) / 2
-        self._first = _REPORT_TRUST * as_given + (1 - _REPORT_TRUST) * self._common[:, None]
-        self._mix = self._first
+        self._as_given = (sets[:, :, None] == given[:, None, :]).all(axis=0)
+        self._plausible = _shares(0.3 ** np.abs(sets.sum(axis=0) - 1.0))
+        self._met = np.zeros(size, np.bool_)
+        self._has_doses = False
+        # Priors, by set and report: the mix, and the rate of change as a multiple of the usual.
+        self._mix: Floats = self._as_given.astype(np.float64)
+        self._surge = np.ones_like(self._mix)
         self._severities = _SEVERITY_SHARES
-        self._surge = np.ones_like(self._first)
         # A state's weight has three parts: having been in it all along, having moved to it
         # lately, and having moved long ago. The first two are kept without their prior, so that
         # what other patients show about the mix, or about a wave of change, applies to the past.
-        shape = (3, sets.shape[1], len(_SEVERITIES), size)
-        self._parts = np.zeros(shape)
+        self._parts = np.zeros((3, sets.shape[1], len(_SEVERITIES), size), np.float32)
         self._parts[0] = 1
-        self._seen = np.zeros(size, np.bool_)
         self.lapsed = np.zeros(size)
-        self._combine()
 
-    def observe(self, index: Ints | slice, chance: Floats, took: Flags) -> None:
-        """End a day. `chance` is that of a dose, by state and patient, unless lapsed."""
-        lapsed = self.lapsed[index]
+    def meet(self, rows: Ints) -> None:
+        """Call before reading `weights`, which is by state and patient."""
+        if self._met[rows].all():
+            return
+        self._met[rows] = True
+        # Before any dose, a set is as common as it is reported, and small sets are plausible.
+        reported = self._as_given @ np.bincount(self._report, self._met)
+        self._common = (self._plausible + _shares(reported)) / 2
+        self._first = _REPORT_TRUST * self._as_given + (1 - _REPORT_TRUST) * self._common[:, None]
+        if not self._has_doses:
+            self._mix = self._first
+            self._combine()
+
+    def observe(self, chance: OneOrMany, took: Flags, followed: Flags) -> None:
+        """End a day. `chance`, which is used up, is that of a dose by state and patient."""
+        self._has_doses = True
+        lapsed, single = self.lapsed, np.float32
         if_lapsed = lapsed * np.where(took, _DOUBT, 1 - _DOUBT)
-        likelihood = chance * ((1 - lapsed) * np.where(took, 1.0, -1.0))
-        likelihood += (1 - lapsed) * ~took + if_lapsed
-        total = np.einsum("sn,sn->n", self.weights[:, index], likelihood)
-        likelihood *= (1 - _CHANGE_PER_DAY) / total
-        self._parts[..., index] *= likelihood.reshape(*self._parts.shape[1:3], -1)
-        lapsed = if_lapsed / total
-        self.lapsed[index] = lapsed * (1 - _RETURN_PER_DAY) + (1 - lapsed) * _LAPSE_PER_DAY
-        self._seen[index] = True
+        likelihood = chance
+        likelihood *= (followed * (1 - lapsed) * np.where(took, 1, -1)).astype(single)
+        likelihood += np.where(followed, (1 - lapsed) * ~took + if_lapsed, 1).astype(single)
+        total = np.einsum("sn,sn->n", self.weights, likelihood)
+        after = if_lapsed / total
+        after = after * (1 - _RETURN_PER_DAY) + (1 - after) * _LAPSE_PER_DAY
+        self.lapsed = np.where(followed, after, lapsed)
+        likelihood *= ((1 - _CHANGE_PER_DAY * followed) / total).astype(single)
+        self._parts *= likelihood.reshape(self._parts.shape[1:])
 
-        _, lately, long_ago = self._parts
-        long_ago[..., index] += (
-            lately[..., index] * self._each(self._surge / _LATELY_DAYS)[..., index]
-        )
-        lately[..., index] *= 1 - 1 / _LATELY_DAYS
-        lately[..., index] += _CHANGE_PER_DAY * np.outer(self._common, self._severities)[..., None]
-        self._learn_priors(self._combine())
+        stayed, lately, long_ago = self._parts
+        stayed += 1e-20  # Smaller numbers would slow the arithmetic down.
+        passed = followed.astype(single)
+        long_ago += lately * (self._each(self._surge / _LATELY_DAYS) * passed)
+        lately *= 1 - passed / _LATELY_DAYS
+        moving = _CHANGE_PER_DAY * np.outer(self._common, self._severities)
+        lately += moving.astype(single)[..., None] * passed
+        self._learn_priors(self._combine(), followed)
 
-    def _each(self, by_report: Floats) -> Floats:
+    def _each(self, by_report: Floats) -> OneOrMany:
         """From a value by set and report, one by set, severity and patient."""
-        return by_report.take(self._report, axis=1)[:, None]
+        return by_report.astype(np.float32).take(self._report, axis=1)[:, None]
 
-    def _combine(self) -> Floats:
+    def _combine(self) -> OneOrMany:
         """Set `weights`; return the part that comes from recent moves, by set and patient."""
         stayed, lately, long_ago = self._parts
         weights = stayed * self._each(self._mix)
-        weights *= self._severities[:, None]
+        weights *= self._severities.astype(np.float32)[:, None]
         moved = lately * self._each(self._surge)
         weights += moved
         weights += long_ago
@@ -107,24 +120,22 @@ class Beliefs:
         weights *= scale
         self._parts *= scale
         self.weights = weights.reshape(-1, len(scale))
-        recent: Floats = moved.sum(axis=1) * scale
-        return recent
+        return moved.sum(axis=1) * scale
 
-    def _learn_priors(self, moved: Floats) -> None:
-        """One step of expectation maximization, over the patients who have had a day."""
+    def _learn_priors(self, moved: OneOrMany, followed: Flags) -> None:
+        """One step of expectation maximization."""
         weights = self.weights.reshape(self._parts.shape[1:])
-        counts, moves = self._count(weights.sum(axis=1)), self._count(moved)
+        counts = self._count(weights.sum(axis=1) * self._met)
         self._mix = _shares(counts + _PRIOR_PATIENTS * self._first)
-        self._severities = _shares((weights @ self._seen).sum(axis=0) + 10 * _SEVERITY_SHARES)
+        severities = (weights @ self._met.astype(np.float32)).sum(axis=0)
+        self._severities = _shares(severities + _PRIOR_SEVERITIES * _SEVERITY_SHARES)
+        moves = self._count(moved * followed)
+        unmoved = np.bincount(self._report, followed) - moves.sum(axis=0)
         usual = _CHANGE_PER_DAY * _LATELY_DAYS * self._common[:, None]
-        unmoved = (counts - moves).sum(axis=0)
-        self._surge = (moves + _PRIOR_UNMOVED * usual) / (usual * (unmoved + _PRIOR_UNMOVED))
+        self._surge = (moves / usual + _PRIOR_UNMOVED) / (unmoved.clip(0) + _PRIOR_UNMOVED)
 
-    def _count(self, by_patient: Floats) -> Floats:
-        reports = self._mix.shape[1]
-        return np.array(
-            [np.bincount(self._report, row * self._seen, reports) for row in by_patient]
-        )
+    def _count(self, by_patient: OneOrMany) -> Floats:
+        return np.array([np.bincount(self._report, row) for row in by_patient], np.float64)
 
 
 def _shares(counts: OneOrMany) -> Floats:

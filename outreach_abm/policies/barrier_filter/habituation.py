@@ -50,11 +50,11 @@ class Family:
     def __init__(self) -> None:
         draw = iter(np.random.default_rng(0).random((10, MODELS)))
 
-        def spread(low: float, high: float) -> Floats:
+        def spread(low: float, high: float) -> OneOrMany:
             return low * np.exp(next(draw) * log(high / low))
 
-        def pick(*shares: float) -> Ints:
-            return np.cumsum(shares).searchsorted(next(draw)).astype(np.int64)
+        def pick(*shares: float) -> OneOrMany:
+            return np.cumsum(shares).searchsorted(next(draw))
 
         # A day tires if `needed` of the last `window` days had a contact.
         window = 1 + pick(0.25, 0.17, 0.17, 0.12, 0.11, 0.06, 0.12)

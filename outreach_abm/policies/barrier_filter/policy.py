@@ -15,8 +15,8 @@ from outreach_abm.scenario.evaluation import Frame
 _SEATS = 200  # The pooled model learns from this many patients at a time, which bounds its cost.
 _FIRST_DAYS, _FIT_EVERY = 8, 4  # It is fitted daily at first, and then less often.
 _CURIOSITY = 0.3  # A gain counts for its mean and this many standard deviations.
-# A message is drawn in proportion to its gain to a power, which grows with the doses seen.
-_FIRST_GREED, _DOSES_PER_GREED, _MOST_GREED = 1.0, 300, 12.0
+# A message is drawn in proportion to its gain to a power, which grows with experience.
+_DOSES_PER_GREED, _DAYS_PER_GREED, _MOST_GREED = 400, 20, 12.0
 
 
 class BarrierFilter(Policy):
@@ -44,7 +44,7 @@ class BarrierFilter(Policy):
 
         size = observer.size
         self._seated = np.full(min(size, _SEATS), -1)  # Each seat's patient.
-        self._met = np.zeros(size, np.bool_)
+        self._decided = np.zeros(size, np.bool_)
         self._pooled = Pooled(self._states, len(self.actions), len(self._seated))
         self._cycle = NO_REST
         self._days = self._doses_seen = 0
@@ -71,6 +71,7 @@ class BarrierFilter(Policy):
 
     def decide(self, frame: Frame, order: Order) -> None:
         rows = frame.rows
+        self.beliefs.meet(rows)
         self._seat_newcomers(rows)
         chances = self._chances(frame)
         luck = self._luck.uniform(rows, frame.occurrence)
@@ -88,17 +89,19 @@ class BarrierFilter(Policy):
         if self._spec.rest:
             resting = np.maximum(self._chance_of_rest(frame), best < self._spec.least_gain)
         # Always sending the best guess would leave a wrong report looking like a weak message.
-        greed = min(_FIRST_GREED + self._doses_seen / _DOSES_PER_GREED, _MOST_GREED)
+        greed = min(
+            1 + self._doses_seen / _DOSES_PER_GREED + self._days / _DAYS_PER_GREED, _MOST_GREED
+        )
         odds = (gains / np.maximum(best, 1e-12)) ** greed
         odds *= (1.0 - resting) / np.maximum(odds.sum(axis=0), 1e-12)
         return np.vstack([odds, resting])
 
     def _gains(self, frame: Frame) -> Floats:
         """What each action would add to a rested patient's chance of a dose, hopefully."""
-        pooled, weights = self._pooled, self.beliefs.weights[:, frame.index]
-        room = pooled.table.room[:-1]
-        mean = room @ weights
-        hoped = mean + _CURIOSITY * np.sqrt(np.maximum(room**2 @ weights - mean**2, 0))
+        pooled, weights = self._pooled, self.beliefs.weights
+        room = pooled.table.room[:-1].astype(np.float32)
+        mean, square = ((each @ weights)[:, frame.index] for each in (room, room**2))
+        hoped = mean + _CURIOSITY * np.sqrt(np.maximum(square - mean**2, 0))
         effects = pooled.effects + pooled.effect_sd
         gains: Floats = hoped * (effects * np.minimum(self._reached / self._sent, 1))[:, None]
         for row, number in zip(gains, self._numbers[:-1], strict=True):
@@ -114,15 +117,19 @@ class BarrierFilter(Policy):
         return np.where(streak > on, 0.5, (streak == on) | ((idle > 0) & (idle < off)))
 
     def _seat_newcomers(self, rows: Ints) -> None:
-        new = rows[~self._met[rows]]
+        new = rows[~self._decided[rows]]
         if len(new):
-            self._met[new] = True
+            self._decided[new] = True
             free = (self._seated < 0).nonzero()[0][: len(new)]
             self._seated[free] = new[self._seat_luck.uniform(new, 0).argsort()[: len(free)]]
             self._pooled.refresh(free)
 
     def _observe_doses(self, followed: Frame, took: Flags) -> None:
+        if not len(followed.rows):
+            self._close_day()
+            return
         beliefs, pooled, arrived = self.beliefs, self._pooled, self._arrived
+        beliefs.meet(followed.rows)
         taken = np.full(len(arrived), -1)
         taken[followed.index] = took
         stopped = self.observer.board.cohort.enrollment.stopped
@@ -138,10 +145,10 @@ class BarrierFilter(Policy):
         if len(seats):
             weights, lapsed = beliefs.weights[:, rows], beliefs.lapsed[rows]
             pooled.observe(seats, weights, arrived[rows], ease[rows], taken[rows] > 0, lapsed)
-        chance = pooled.table.room.T.take(followed.of(arrived), axis=1)
-        chance *= followed.of(ease)
-        chance += pooled.table.base[:, None]
-        beliefs.observe(followed.index, chance, took)
+        chance = pooled.table.room.T.astype(np.float32).take(arrived, axis=1)
+        chance *= ease.astype(np.float32)
+        chance += pooled.table.base.astype(np.float32)[:, None]
+        beliefs.observe(chance, taken > 0, taken >= 0)
 
         self._close_day()
         if len(seats):

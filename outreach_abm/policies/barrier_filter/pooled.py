@@ -12,7 +12,7 @@ from outreach_abm.policies.barrier_filter.habituation import MODELS, Cycle, fami
 
 _LEVEL, _LEVEL_SD = 0.6, 0.12
 _EFFECT, _EFFECT_SD = 0.55, 0.22
-_ALIKE = 0.85  # The prior correlation between two levels, and between two effects.
+_ALIKE = 0.8  # The prior correlation between two levels, and between two effects.
 _TEMPER = 0.8  # One patient's days are not independent, so each counts for a little less.
 _STEP = 1e-4
 
@@ -53,7 +53,7 @@ class Pooled:
 
     def attention(self) -> Floats:
         """The expected attention in each seat."""
-        return (self._attention @ self._stakes.astype(np.float32)).astype(np.float64)
+        return np.array(self._attention @ self._stakes.astype(np.float32), np.float64)
 
     def observe(
         self, seats: Ints, weights: Floats, action: Ints, ease: Floats, took: Flags, lapsed: Floats

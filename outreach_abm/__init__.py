@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from outreach_abm.studies.calibrate import calibrate
     from outreach_abm.studies.calibrate_parameters import calibrate_parameters
     from outreach_abm.studies.check import check
+    from outreach_abm.studies.economics import economics
     from outreach_abm.studies.init import init
     from outreach_abm.studies.rota import rota
     from outreach_abm.studies.run import run
@@ -33,6 +34,7 @@ __all__ = [
     "calibrate",
     "calibrate_parameters",
     "check",
+    "economics",
     "init",
     "load_scenario",
     "reproduce",
@@ -52,6 +54,7 @@ _HOMES = {
     "calibrate": "studies.calibrate",
     "calibrate_parameters": "studies.calibrate_parameters",
     "check": "studies.check",
+    "economics": "studies.economics",
     "init": "studies.init",
     "load_scenario": "scenario.load",
     "reproduce": "papers.reproduce",

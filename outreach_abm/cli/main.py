@@ -7,7 +7,17 @@ from typing import Annotated, NoReturn
 import typer
 
 import outreach_abm
-from outreach_abm.cli import calibrate, check, init, reproduce, run, sensitivity, staff, sweep
+from outreach_abm.cli import (
+    calibrate,
+    check,
+    economics,
+    init,
+    reproduce,
+    run,
+    sensitivity,
+    staff,
+    sweep,
+)
 from outreach_abm.core.errors import InputError
 from outreach_abm.report.text import tell
 
@@ -16,6 +26,7 @@ COMMANDS: list[Callable[..., None]] = [
     staff.staff,
     sweep.sweep,
     sensitivity.sensitivity,
+    economics.economics,
     calibrate.calibrate,
     reproduce.reproduce,
     check.check,

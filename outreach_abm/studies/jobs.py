@@ -1,9 +1,10 @@
 """One run to do, and doing it. This is all that a worker process needs to import."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
+from typing import TypeAlias
 
 from outreach_abm.model import OutreachModel
 from outreach_abm.patients.agent import PatientAgent
@@ -12,6 +13,10 @@ from outreach_abm.policies.plugins import Plugin
 from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.spool import FinishedRun, Spool
 from outreach_abm.store.versions import version_conflict
+
+Metrics: TypeAlias = dict[str, float | None]
+# Given a finished model and its metrics, the metrics to keep in their place. It must pickle.
+Analysis: TypeAlias = Callable[[OutreachModel, Metrics], Metrics]
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Job:
     patient_class: type[PatientAgent] = PatientAgent
     plugins: tuple[Plugin, ...] = ()
     population: Population | None = None  # Drawn ahead, where the roster stays behind.
+    analysis: Analysis | None = None
 
 
 def simulate(
@@ -49,6 +55,10 @@ def simulate(
                 model.step()
                 after_day(day / scenario.days)
         result = model.run()
+        if job.analysis is not None:
+            # Such studies have thousands of runs, so the daily series go with the log.
+            daily = result.daily if job.keep_log else {}
+            result = replace(result, metrics=job.analysis(model, result.metrics), daily=daily)
     finally:
         model.release()
     oracle = scenario.is_oracle(job.policy)

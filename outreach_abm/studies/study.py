@@ -21,7 +21,7 @@ from outreach_abm.scenario.load import Source, load_variants
 from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.interrupted import Interrupted
 from outreach_abm.store.writer import StudyWriter
-from outreach_abm.studies.jobs import Job
+from outreach_abm.studies.jobs import Analysis, Job
 from outreach_abm.studies.runner import Runner
 
 Events: TypeAlias = Literal["first", "all", "none"]
@@ -104,6 +104,7 @@ class Arm:
     policy: str
     metrics: dict[int, dict[str, float | None]] = field(default_factory=dict)
     flags: dict[int, tuple[Flag, ...]] = field(default_factory=dict)
+    analysis: Analysis | None = None  # Runs in the worker, and gives each run's metrics.
 
     @property
     def key(self) -> str:
@@ -207,6 +208,7 @@ class Study:
             keep_log,
             patient_class,
             self._options.loaded_plugins,
+            analysis=arm.analysis,
         )
 
 

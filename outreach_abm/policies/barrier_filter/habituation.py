@@ -62,7 +62,7 @@ class Family:
         patterns = np.arange(_PATTERNS)[:, None]
         tiring = sum((patterns >> day & 1) * (day < window) for day in range(_WEEK)) >= needed
         # It then loses a share of the way to a floor.
-        loss, floor = spread(0.015, 0.7), np.maximum(next(draw) * 1.5 - 0.9, 0)
+        loss, floor = spread(0.015, 1), np.maximum(next(draw) * 1.5 - 0.9, 0)
         kept, added = 1 - tiring * loss, tiring * loss * floor
         # Recovery comes on days that do not tire, on days without contact, or on all days.
         when = pick(0.55, 0.2, 0.25)

@@ -14,6 +14,7 @@ from outreach_abm.scenario.evaluation import Frame
 
 _SEATS = 200  # The pooled model learns from this many patients at a time, which bounds its cost.
 _FIRST_DAYS, _FIT_EVERY = 8, 4  # It is fitted daily at first, and then less often.
+_WEAK_EASE, _MOST_TRIALS = 0.25, 0.4
 _CURIOSITY = 0.3  # A gain counts for its mean and this many standard deviations.
 # A message is drawn in proportion to its gain to a power, which grows with experience.
 _DOSES_PER_GREED, _DAYS_PER_GREED, _MOST_GREED = 400, 20, 12.0
@@ -46,7 +47,7 @@ class BarrierFilter(Policy):
         self._seated = np.full(min(size, _SEATS), -1)  # Each seat's patient.
         self._decided = np.zeros(size, np.bool_)
         self._pooled = Pooled(self._states, len(self.actions), len(self._seated))
-        self._cycle = NO_REST
+        self._cycle, self._trial_chance = NO_REST, 0.0
         self._days = self._doses_seen = 0
         self._arrived = np.full(size, NONE)  # Today's message, as a position in `actions`.
         self._contacted = np.zeros(size, np.bool_)  # Today, by anything.
@@ -111,7 +112,7 @@ class BarrierFilter(Policy):
     def _chance_of_rest(self, frame: Frame) -> OneOrMany:
         on, off = self._cycle
         if not off:
-            return 0.0
+            return self._trial_chance
         streak, idle = frame.of(self._streak), frame.of(self._idle)
         # When the cycle shortens, the overdue rest by lot, so that they do not all move in step.
         return np.where(streak > on, 0.5, (streak == on) | ((idle > 0) & (idle < off)))
@@ -157,7 +158,15 @@ class BarrierFilter(Policy):
             if self._days <= _FIRST_DAYS or self._days % _FIT_EVERY == 0:
                 pooled.fit()
                 if self._spec.rest:
-                    self._cycle = pooled.best_cycle(seats)
+                    self._plan_rests(seats)
+
+    def _plan_rests(self, seats: Ints) -> None:
+        pooled = self._pooled
+        self._cycle = pooled.best_cycle(seats)
+        # Patients who tire at once look like a message that never worked. Only rests can tell
+        # which it is, and they cost little while messages do little.
+        ease = pooled.effects.max() * pooled.attention()[seats].mean()
+        self._trial_chance = max(1 - ease / _WEAK_EASE, 0) * _MOST_TRIALS
 
     def _close_day(self) -> None:
         self._patterns = after_day(self._patterns, self._contacted)

@@ -142,9 +142,9 @@ def _cause(case: Case, policy: str, is_higher: bool) -> str:
             )
         case 1 | 2, "additive", "linucb", True:
             return (
-                "The additive form lifts the best possible from 79.1 to 81.9, and our LinUCB ends "
-                "about 2 points short of the best in both forms. The paper's learner, whose "
-                "settings we lack, ends 4 short of the additive best."
+                "The additive form lifts the best possible from 79.1 to 81.9, and our LinUCB rises "
+                "with it. The paper's figure for its learner fits the product form; its "
+                "settings are in a supplement that we lack."
             )
         case 1 | 2, "product", "tailored" | "random" | "reminders", False:
             return (
@@ -158,9 +158,9 @@ def _cause(case: Case, policy: str, is_higher: bool) -> str:
 def figures(result: Reproduction) -> list[Section]:
     daily = result.view("daily", metric="adherence")
     curves = {key: _curve(rows) for key, rows in daily.groupby(["variant", "policy"])}
-    every = pd.concat(curves.values())
-    # The first days rest on few doses, and their wide bands would flatten the rest.
-    limits = min(50, every["mean"].min() - 2), max(85, every["mean"].max() + 2)
+    means = pd.concat(curves.values())["mean"]
+    # One scale for all charts, set by the lines: a band from few runs would flatten them.
+    limits = min(50, means.min() - 2), max(85, means.max() + 2)
     time, styles = Axis("Time in the program", "days"), styles_for(POLICIES)
     charts: dict[int, list[Chart]] = {number: [] for number in SIMULATIONS}
     for variant, case in CASES.items():

@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 # Okabe and Ito's colors, less the yellow, which is faint on white.
-COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000")
+COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#D55E00")
 # Lines differ by dash as well, for gray print and for when the colors repeat.
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _INK, _GRID = "#222222", "#E6E6E6"
@@ -22,10 +22,10 @@ THEME = go.layout.Template(
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": _INK},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
-        "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
+        "margin": {"l": 10, "r": 10, "t": 64, "b": 10},
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
         "hoverlabel": {"namelength": -1},
-        "xaxis": _AXIS | {"showgrid": False, "ticks": "outside"},
+        "xaxis": _AXIS | {"showgrid": False, "showline": True, "ticks": "outside"},
         "yaxis": _AXIS,
     }
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,10 @@ from outreach_abm.metrics.patients import PatientAccount
 from outreach_abm.patients.agent import PatientAgent, PatientAgents
 from outreach_abm.patients.cohort import Cohort
 from outreach_abm.patients.enrollment import Stop
+from outreach_abm.patients.foresight import Foresight
 from outreach_abm.patients.hazards import Hazard
 from outreach_abm.patients.population import Population, draw_population
+from outreach_abm.patients.signals.surveys import Surveys
 from outreach_abm.policies.controller import make_controllers
 from outreach_abm.policies.plugins import Plugin, as_plugins
 from outreach_abm.scenario.schema import Scenario
@@ -59,6 +62,8 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         self.cohort = Cohort(
             scenario, population or draw_population(scenario, draws), draws, self._journal
         )
+        if scenario.models:
+            Foresight(scenario, self.cohort)
         self._ledger = Ledger(scenario, self.cohort.size, self._journal)
         self.board = Switchboard(scenario, self.env, self.cohort, self._journal, self._ledger)
         self.patient_agents = PatientAgents(self, self.cohort, patient_class)
@@ -84,6 +89,8 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         for position, controller in enumerate(self.controllers):
             controller.start(position)
         self.env.process(self._advance_patients())
+        if self.cohort.surveys:
+            self.env.process(self._prompt_patients(self.cohort.surveys))
         if scenario.warmup_ms:
             self.board.later(scenario.warmup_ms, Phase.PAUSE, self._patients.end_warmup)
         if patient_class is not PatientAgent:
@@ -178,6 +185,13 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
             if now_ms == end_ms and not cohort.enrollment.has_follow_up:
                 self._patients.take_outcomes((~cohort.enrollment.dropped_out).nonzero()[0], now_ms)
             cohort.begin_step(now_ms)
+
+    def _prompt_patients(self, surveys: Surveys) -> Process:
+        for day, time_ms in product(range(self.settings.days), surveys.times_ms):
+            now_ms = day * DAY_MS + time_ms
+            yield Moment(self.env, now_ms, Phase.SURVEYS)
+            self.board.catch_up(now_ms)
+            surveys.prompt(now_ms)
 
     def _drop_out(self, rows: Ints, now_ms: int) -> None:
         if len(rows):

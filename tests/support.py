@@ -57,6 +57,7 @@ class Run:
     decisions: pd.DataFrame
     events: pd.DataFrame
     inbound: pd.DataFrame
+    surveys: pd.DataFrame
 
     def attempts(self, action=None):
         rows = self.contacts[self.contacts.start_min.notna()]

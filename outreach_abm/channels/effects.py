@@ -9,6 +9,7 @@ import numpy as np
 from outreach_abm.channels.luck import OCCURRENCE, LuckPlan
 from outreach_abm.core.arrays import Floats, Ints, OneOrMany
 from outreach_abm.core.clock import Phase
+from outreach_abm.patients.fading import Fading
 from outreach_abm.patients.history import Note
 from outreach_abm.patients.scope import Term
 from outreach_abm.scenario import schema
@@ -99,12 +100,15 @@ class Effects:
 
         self._fatigue = cohort.fatigue
         self._tires = self.reached.add(self._term(action.tires, "tires"))
-        self._eases = [
+        self._fading: list[tuple[Fading, int]] = [
             (cohort.barriers.add_ease(ease), self.reached.add(self._term(ease.by, f"by/{number}")))
             for number, ease in enumerate(action.eases)
             if cohort.barriers
         ]
         if lapses := cohort.lapses:
+            if action.protects:
+                by = self.reached.add(self._term(action.protects.by, "protects"))
+                self._fading.append((lapses.add_protection(action.protects), by))
             self._may(
                 self.reached,
                 "restores",
@@ -131,8 +135,8 @@ class Effects:
         for note in self.on_reach:
             note(rows, at_ms)
         strength = self._fatigue.tire(rows, at_ms, values[self._tires]) if self._fatigue else 1.0
-        for ease, by in self._eases:
-            ease.set(rows, at_ms, values[by] * strength)
+        for effect, by in self._fading:
+            effect.set(rows, at_ms, values[by] * strength)
         self.reached.play(rows, at_ms, values, luck, strength)
         if self.after_reach:
             self.after_reach(rows, at_ms)

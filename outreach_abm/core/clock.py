@@ -18,7 +18,8 @@ class Phase(IntEnum):
     HANG_UPS = 4
     ADVANCE = 5
     PAUSE = 6  # A day, and the run, end here.
-    ARRIVALS = 7
+    SURVEYS = 7
+    ARRIVALS = 8
     DECISIONS = 1_000  # Plus the controller's position in its policy.
     PICKS = 100_000  # Plus the channel's position in the scenario.
     LAST = 200_000

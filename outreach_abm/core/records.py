@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 from outreach_abm.core.arrays import Column, Floats
 
-LogName: TypeAlias = Literal["contacts", "decisions", "events", "inbound"]
+LogName: TypeAlias = Literal["contacts", "decisions", "events", "inbound", "surveys"]
+
+# A log says next to nothing about an action that had a smaller chance than this.
+LEAST_CHANCE = 0.001
 
 # Each log's columns, and how to read them:
 #   "int"    an int64, NULL where it is -1
@@ -38,8 +41,18 @@ LOG_COLUMNS: Mapping[LogName, Mapping[str, str]] = {
         "action": "label",
         "probability": "float",
         "recorded": "text",  # A JSON object.
+        "reward": "float",
+        "possible": "label",  # A JSON list of the actions that had LEAST_CHANCE or more.
     },
     "events": {"time_ms": "ms", "patient": "int", "kind": "label", "detail": "label"},
+    # A prompt has no item, and the value 1 if it was completed.
+    "surveys": {
+        "time_ms": "ms",
+        "patient": "int",
+        "survey": "label",
+        "item": "label",
+        "value": "float",
+    },
     "inbound": {
         "time_ms": "ms",
         "patient": "int",

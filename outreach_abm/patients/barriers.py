@@ -5,39 +5,22 @@ from functools import reduce
 
 import numpy as np
 
-from outreach_abm.core.arrays import Flags, Ints, OneOrMany, by_kind
+from outreach_abm.core.arrays import Flags, Ints, OneOrMany
 from outreach_abm.core.journal import Journal
 from outreach_abm.core.units import DAY_MS
+from outreach_abm.patients.fading import Fading
 from outreach_abm.patients.scope import Changes, Meaning, Scope
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Compiled, Frame
 from outreach_abm.scenario.expressions import Expression
 
 
-class Ease:
+class Ease(Fading):
     """One action's ease on one barrier, as it will stand at the end of today."""
 
     def __init__(self, size: int, ease: schema.Ease) -> None:
+        super().__init__(size, ease.half_life_ms, DAY_MS)
         self.barrier = ease.barrier
-        self.column = np.zeros(size)
-        self._columns = by_kind(self.column)
-        self.in_use = False
-        self.half_life_ms = ease.half_life_ms
-        self._day_end_ms = DAY_MS
-
-    def set(self, rows: OneOrMany, now_ms: OneOrMany, by: OneOrMany) -> None:
-        if self.half_life_ms is not None:
-            by = by * 2.0 ** ((now_ms - self._day_end_ms) / self.half_life_ms)
-        self._columns[type(rows)][0][rows] = by
-        self.in_use = True
-
-    def begin_day(self) -> None:
-        self._day_end_ms += DAY_MS
-        if self.in_use and self.half_life_ms is None:
-            self.column.fill(0)
-            self.in_use = False
-        elif self.half_life_ms is not None and self.in_use:
-            self.column *= 2.0 ** (-DAY_MS / self.half_life_ms)
 
 
 def eases_on(barrier: str, eases: Iterable[Ease]) -> list[Ease]:
@@ -144,4 +127,4 @@ class Barriers:
 
     def begin_day(self) -> None:
         for ease in self._eases:
-            ease.begin_day()
+            ease.begin_period()

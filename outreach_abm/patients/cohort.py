@@ -18,6 +18,7 @@ from outreach_abm.patients.lapse import Lapses
 from outreach_abm.patients.population import Population
 from outreach_abm.patients.response import Responses
 from outreach_abm.patients.scope import Changes, Scope
+from outreach_abm.patients.signals.surveys import Surveys
 from outreach_abm.patients.state import UserState
 from outreach_abm.scenario.evaluation import Frame
 from outreach_abm.scenario.schema import Scenario
@@ -50,13 +51,14 @@ class Cohort:
         self.fatigue = Fatigue(scope, spec.fatigue.half_life_ms) if spec.fatigue else None
         self.lapses = Lapses(scope, spec.lapse, journal) if spec.lapse else None
         self.responses = Responses(scope, spec.response, self.enrollment, journal)
+        self.surveys = Surveys(self, spec.surveys, journal) if spec.surveys else None
         self.takes_doses = self.barriers is not None or self.lapses is not None
         self._has_profiles = spec.barriers is not None and bool(spec.barriers.profiles)
 
     def start(self) -> None:
         # State may start from drawn barriers, and barriers that are expressions from state.
         first = (self.barriers, self.state) if self._has_profiles else (self.state, self.barriers)
-        for part in (*first, self.lapses, self.responses):
+        for part in (*first, self.lapses, self.responses, self.surveys):
             if part is not None:
                 part.start()
         self.state.begin_step()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outreach_abm.core.arrays import Ints
+from outreach_abm.core.arrays import Floats, Ints
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.patients.scope import Scope
 from outreach_abm.scenario.evaluation import Frame
@@ -15,10 +15,12 @@ class Hazard:
         self._purpose = purpose
         self._rate = scope.bind(rate_per_day, f"{purpose}/rate")
 
-    def strikes(self, frame: Frame) -> Ints:
-        """The patients to whom it happens in the step that is ending."""
+    def strikes(self, frame: Frame, cut: Floats | None = None) -> Ints:
+        """Whom it happens to in the step that is ending. `cut` takes a share off the rate."""
         scope = self._scope
         exposure = self._rate.rates(frame) * (scope.step_ms / DAY_MS)
+        if cut is not None:
+            exposure *= 1 - cut
         luck = frame.of(scope.uniform_for_all(self._purpose, frame))
         # The chance 1 - exp(-x) is below x, so few patients need the exponential.
         near = (luck < exposure).nonzero()[0]

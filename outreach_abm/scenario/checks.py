@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
+import numpy as np
+
 from outreach_abm.core.errors import InputError
-from outreach_abm.core.units import DAY_MS
+from outreach_abm.core.units import DAY_MS, HOUR_MS
 from outreach_abm.scenario.distributions import Distribution
 from outreach_abm.scenario.nodes import quote
 from outreach_abm.scenario.schema import (
@@ -18,6 +20,7 @@ from outreach_abm.scenario.schema import (
     Tailored,
     Then,
 )
+from outreach_abm.scenario.schema.fields import ZERO
 from outreach_abm.scenario.values import known
 
 _MOST_FILTERED = 8  # Each barrier doubles the states that a filter weighs.
@@ -27,6 +30,7 @@ def check_sections(scenario: Scenario) -> None:
     for action in scenario.actions.values():
         _check_effects(action, scenario)
         _check_follow_ups(action, scenario)
+    _check_signals(scenario)
     _check_talk_times(scenario)
     _check_loops(scenario)
     for controllers in scenario.policies.values():
@@ -42,6 +46,7 @@ def _check_effects(action: Action, scenario: Scenario) -> None:
     for effect, section, name in (
         (action.tires, patients.fatigue, "fatigue"),
         (action.restores, patients.lapse, "lapse"),
+        (action.protects.by if action.protects else ZERO, patients.lapse, "lapse"),
     ):
         if section is None and effect.constant != 0:
             raise InputError(f"there is no {name}; add patients.{name}, or remove it", effect.place)
@@ -54,6 +59,20 @@ def _check_effects(action: Action, scenario: Scenario) -> None:
         if ease.barrier in eased:
             raise InputError(f"this action eases {quote(ease.barrier)} twice; keep one", place)
         eased.add(ease.barrier)
+
+
+def _check_signals(scenario: Scenario) -> None:
+    patients = scenario.patients
+    for survey in patients.surveys.values():
+        if patients.fatigue is None and survey.tires.constant != 0:
+            problem = "there is no fatigue; add patients.fatigue, or remove it"
+            raise InputError(problem, survey.tires.place)
+    for model in scenario.models.values():
+        if not (patients.surveys if model.fitted else patients.lapse):
+            needed = "surveys" if model.fitted else "lapse"
+            raise InputError(
+                f"this forecast has nothing to go on; add patients.{needed}", model.place
+            )
 
 
 def _check_follow_ups(action: Action, scenario: Scenario) -> None:
@@ -158,7 +177,7 @@ def _check_loops(scenario: Scenario) -> None:
 
 
 def notices_for(scenario: Scenario) -> Iterator[str]:
-    """Settings that are valid, but have no effect in this run."""
+    """Settings that are valid, but do not do what they seem to."""
     if scenario.population is None and scenario.actions:
         yield "There is no population, so no action is ever ordered."
     for entry in scenario.scheduled:
@@ -168,7 +187,22 @@ def notices_for(scenario: Scenario) -> Iterator[str]:
         unused = channel.shifts if isinstance(channel, CallChannel) and not channel.needs else ()
         if any(shift.skills for shift in unused):
             yield f'{channel.place}: without "needs", skills have no effect.'
+    yield from _short_lapses(scenario)
     yield from _idle_keys(scenario)
+
+
+def _short_lapses(scenario: Scenario) -> Iterator[str]:
+    """A lapse runs to the end of a step, which matters if that adds a tenth to its length."""
+    if (lapse := scenario.patients.lapse) is None:
+        return
+    lengths_ms, step_ms = lapse.lasts_ms.quantile((np.arange(1000) + 0.5) / 1000), scenario.step_ms
+    meant_h = lengths_ms.mean() / HOUR_MS
+    lived_h = np.maximum(np.ceil(lengths_ms / step_ms), 1).mean() * step_ms / HOUR_MS
+    if lived_h > 1.1 * meant_h:
+        yield (
+            f"{lapse.place_of('lasts')}: lapses are too short for the step. They run to a step's "
+            f'end, and so last {lived_h:.3g} h in place of {meant_h:.3g} h; set a shorter "step".'
+        )
 
 
 def _idle_keys(scenario: Scenario) -> Iterator[str]:

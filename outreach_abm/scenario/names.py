@@ -27,6 +27,8 @@ _METRICS = (
 _COLUMNS = ("patient", "id", "study", "variant", "policy", "replication")
 _DOSES = ("missed_days", "adherence", "adherence_after")
 _LAPSES = ("lapsed", "lapses", "days_since_lapse")
+_SURVEYS = ("mean_answer", "missed_surveys", "days_since_survey")
+_REPORTS = ("reported_lapses", "days_since_reported_lapse")
 
 
 def check_name(name: str, kind: str, place: Place) -> None:
@@ -48,6 +50,7 @@ def check_names(scenario: Scenario, document: Node) -> None:
         ("hidden value", ("patients", "hidden")),
         ("state variable", ("patients", "state")),
         ("outcome", ("outcomes",)),
+        ("model", ("models",)),
     ):
         for name, node in entries_at(document, *keys).items():
             place = node.place
@@ -65,6 +68,12 @@ def check_names(scenario: Scenario, document: Node) -> None:
                 if clash:
                     raise InputError(f"{quote(name)} clashes with {clash}; rename it", place)
                 columns[name.lower()] = f"{kind} {quote(name)}"
+    for survey in scenario.patients.surveys.values():
+        for name, item in survey.items.items():
+            check_name(name, "survey item", item.place)
+            if name in kinds:
+                raise InputError(f"{quote(name)} is also a {kinds[name]}; rename one", item.place)
+            kinds[name] = "survey item"
     for name, action in scenario.actions.items():
         if name.lower() == NO_ACTION:
             raise InputError('"none" means no action; rename this one', action.place)
@@ -111,7 +120,16 @@ def _expressions(part: object) -> Iterator[Expression]:
 def check_expressions(scenario: Scenario) -> None:
     """Every name outside `population` exists, has a meaning, and may be read where it stands."""
     scope = _Scope.of(scenario)
-    parts = ("patients", "channels", "actions", "scheduled", "policies", "outcomes", "report")
+    parts = (
+        "patients",
+        "channels",
+        "actions",
+        "scheduled",
+        "policies",
+        "outcomes",
+        "report",
+        "models",
+    )
     for expression in _expressions(tuple(getattr(scenario, part) for part in parts)):
         for reference in expression.references:
             scope.check(reference, expression)
@@ -139,6 +157,9 @@ def check_expressions(scenario: Scenario) -> None:
         scope.fixed,
         "changes during the run; group by traits or by hidden values that are drawn once",
     )
+    _allow(scenario.models, scope.fixed, "changes during the run; name traits")
+    forecasts = {*scenario.models, "top_risk"}
+    _allow(scenario.patients, scope.names - forecasts, "is a forecast, which patients cannot see")
     _check_starts(scenario, scope.names)
 
 
@@ -155,6 +176,10 @@ def _check_starts(scenario: Scenario, names: frozenset[str]) -> None:
     if patients.barriers:
         _allow(patients.barriers.has, ready, later)
         _allow(patients.barriers.reports, ready | {"has"}, later)
+
+
+def _items(scenario: Scenario) -> list[str]:
+    return [item for survey in scenario.patients.surveys.values() for item in survey.items]
 
 
 def _allow(part: object, names: Collection[str], problem: str) -> None:
@@ -200,7 +225,8 @@ class _Scope:
         lacking: dict[str, str] = {}
         for present, names, section in (
             (patients.fatigue, ("fatigue",), "patients.fatigue"),
-            (patients.lapse, _LAPSES, "patients.lapse"),
+            (patients.lapse, (*_LAPSES, *_REPORTS), "patients.lapse"),
+            (patients.surveys, (*_SURVEYS, *_REPORTS), "patients.surveys"),
             (patients.barriers, ("has", "reports"), "patients.barriers"),
             (patients.barriers or patients.lapse, _DOSES, "patients.barriers or patients.lapse"),
         ):
@@ -212,7 +238,16 @@ class _Scope:
         drawn = {**traits, **once}
         return cls(
             scenario,
-            names=frozenset([*words, *traits, *patients.hidden, *patients.state]),
+            names=frozenset(
+                [
+                    *words,
+                    *traits,
+                    *patients.hidden,
+                    *patients.state,
+                    *_items(scenario),
+                    *scenario.models,
+                ]
+            ),
             hidden=frozenset([*hidden, *patients.hidden]),
             fixed=frozenset(["patient", *drawn]),
             lacking=lacking,
@@ -259,9 +294,11 @@ class _Scope:
             "channel": [*channels],
             "action_or_channel": [*actions, *channels],
             "barrier": [*barriers.names] if barriers else [],
+            "item": _items(self.scenario),
+            "model": [name for name, model in self.scenario.models.items() if model.fitted],
         }[kind]
         if name not in valid:
-            what = kind.replace("_", " ")
+            what = "fitted model" if kind == "model" else kind.replace("_", " ")
             raise expression.error(f"there is no {what} {quote(name)}; {suggest(name, valid)}")
         if kind == "action_or_channel" and name in actions and name in channels:
             carried = [other for other, action in actions.items() if action.channel == name]

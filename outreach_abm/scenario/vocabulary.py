@@ -6,7 +6,15 @@ from keyword import kwlist
 from typing import Literal, TypeAlias
 
 Argument: TypeAlias = Literal[
-    "action", "channel", "action_or_channel", "barrier", "days", "expression", "column"
+    "action",
+    "channel",
+    "action_or_channel",
+    "barrier",
+    "days",
+    "expression",
+    "column",
+    "item",
+    "model",
 ]
 Access: TypeAlias = Literal["anywhere", "observed", "hidden", "roster"]
 
@@ -42,6 +50,12 @@ VOCABULARY: Mapping[str, Word] = {
         Word("observed", "contacts(7)", ("days",)),
         Word("observed", "attempts(7)", ("days",)),
         Word("observed", "backlog('human')", ("channel",)),
+        Word("observed", "mean_answer('craving', 7)", ("item", "days")),
+        Word("observed", "missed_surveys(7)", ("days",)),
+        Word("observed", "days_since_survey"),
+        Word("observed", "reported_lapses(7)", ("days",)),
+        Word("observed", "days_since_reported_lapse"),
+        Word("observed", "top_risk('risk')", ("model",)),
         Word("hidden", "fatigue"),
         Word("hidden", "lapsed"),
         Word("hidden", "lapses"),

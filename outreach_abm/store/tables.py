@@ -115,6 +115,8 @@ class DecisionRow(LogRow, table=True):
     action: int
     probability: float | None
     recorded: str | None
+    reward: float | None
+    possible: int
 
 
 class EventRow(LogRow, table=True):
@@ -122,6 +124,14 @@ class EventRow(LogRow, table=True):
     time_ms: int
     kind: int
     detail: int
+
+
+class SurveyRow(LogRow, table=True):
+    __tablename__ = "surveys_log"
+    time_ms: int
+    survey: int
+    item: int
+    value: float
 
 
 class InboundRow(LogRow, table=True):

@@ -74,6 +74,7 @@ VIEWS = {
     + " UNION ALL "
     + _select_log("inbound", _INBOUND_AS_EVENTS),
     "inbound_calls": _select_log("inbound", _decoded("inbound")),
+    "surveys": _select_log("surveys", _decoded("surveys")),
     "patients": patients_view([]),
     "runs": _select(["oracle", "EXISTS (SELECT 1 FROM span WHERE run_id = run.id) AS logged"]),
     "flags": _select(

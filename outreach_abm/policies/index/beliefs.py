@@ -197,7 +197,7 @@ class Beliefs:
                 )
         for action in self.actions.values():
             for ease, _ in action.eases:
-                ease.begin_day()
+                ease.begin_period()
 
     def _note_habits(self, frame: Frame, eases: list[OneOrMany]) -> None:
         gaps = self.gaps(frame, self.has)

@@ -1,6 +1,6 @@
 """The frozen, validated form of a scenario, with a module for each part of the file."""
 
-from outreach_abm.scenario.schema.actions import Action, Ease, Scheduled, Then, Upon
+from outreach_abm.scenario.schema.actions import Action, Ease, Protects, Scheduled, Then, Upon
 from outreach_abm.scenario.schema.channels import (
     CallChannel,
     Channel,
@@ -45,6 +45,7 @@ from outreach_abm.scenario.schema.policies import (
 )
 from outreach_abm.scenario.schema.scenario import Report, Scenario
 from outreach_abm.scenario.schema.shifts import Shift
+from outreach_abm.scenario.schema.surveys import Forecast, Survey
 
 __all__ = [
     "NO_ACTION",
@@ -61,6 +62,7 @@ __all__ = [
     "Ease",
     "EpsilonGreedy",
     "Fatigue",
+    "Forecast",
     "Inbound",
     "Index",
     "Lapse",
@@ -73,6 +75,7 @@ __all__ = [
     "Patients",
     "Population",
     "Profile",
+    "Protects",
     "Random",
     "Report",
     "Response",
@@ -85,6 +88,7 @@ __all__ = [
     "Stage",
     "Staged",
     "State",
+    "Survey",
     "Tailored",
     "Target",
     "Then",

@@ -1,7 +1,6 @@
 """The `actions` and `scheduled` sections."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
@@ -9,7 +8,7 @@ from outreach_abm.core.errors import InputError, Place
 from outreach_abm.scenario import times, values
 from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.schema import fields as f
-from outreach_abm.scenario.schema.base import NOT_YET, Settings, only_one, reads
+from outreach_abm.scenario.schema.base import Settings, only_one, reads
 from outreach_abm.scenario.schema.channels import Retry
 
 Upon: TypeAlias = Literal["reached", "responded", "unanswered", "exhausted", "expired"]
@@ -19,6 +18,13 @@ class Ease(Settings):
     """`barrier` may be "any". Without a half-life, the ease holds for that day only."""
 
     barrier: Annotated[str, reads(values.text)]
+    by: f.Chance
+    half_life_ms: f.OptionalDuration = Field(None, alias="half_life")
+
+
+class Protects(Settings):
+    """Without a half-life, the protection holds for that day only."""
+
     by: f.Chance
     half_life_ms: f.OptionalDuration = Field(None, alias="half_life")
 
@@ -44,11 +50,10 @@ class Then(Settings):
 class Action(Settings):
     """`talk_time_ms` and `retry` are None where the channel's apply."""
 
-    refused: ClassVar[Mapping[str, str]] = {"protects": NOT_YET}
-
     channel: Annotated[str, reads(values.channel_name)]
     eases: Annotated[tuple[Ease, ...], reads(values.listed(Ease.read))] = ()
     restores: f.Chance = f.ZERO
+    protects: Annotated[Protects | None, reads(Protects.read)] = None
     respond: f.Chance = f.ZERO
     respond_after_ms: f.DrawnDuration = Field(f.AT_ONCE, alias="respond_after")
     tires: f.Chance = f.ZERO

@@ -11,8 +11,6 @@ from outreach_abm.scenario import values
 from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.nodes import Node, entries_of, is_null, quote, text_of
 
-NOT_YET = "is not supported yet; remove it"
-
 
 def reads(read: values.Read[Any]) -> PlainValidator:
     """Fill a field with `read`, unless its section has already worked out the value."""

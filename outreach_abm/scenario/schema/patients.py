@@ -1,9 +1,8 @@
 """The `population` and `patients` sections."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -16,13 +15,13 @@ from outreach_abm.scenario.nodes import Node, Section, quote
 from outreach_abm.scenario.schema import fields as f
 from outreach_abm.scenario.schema.base import (
     DERIVED,
-    NOT_YET,
     Settings,
     given_keys,
     only_one,
     reads,
 )
 from outreach_abm.scenario.schema.drawn import FAMILIES, drawn_value
+from outreach_abm.scenario.schema.surveys import Survey, read_surveys
 
 MAX_PATIENTS = 10_000_000
 
@@ -175,8 +174,6 @@ class Dropout(Settings):
 
 
 class Patients(Settings):
-    refused: ClassVar[Mapping[str, str]] = {"surveys": NOT_YET}
-
     hidden: Annotated[dict[str, Distribution | Drift], reads(values.named(_hidden))] = Field({})
     state: Annotated[dict[str, State], reads(values.named(State.read))] = Field({})
     barriers: Annotated[Barriers | None, reads(Barriers.read)] = None
@@ -184,3 +181,4 @@ class Patients(Settings):
     lapse: Annotated[Lapse | None, reads(Lapse.read)] = None
     response: Annotated[Response | None, reads(Response.read)] = None
     dropout: Annotated[Dropout | None, reads(Dropout.read)] = None
+    surveys: Annotated[dict[str, Survey], reads(read_surveys)] = Field({})

@@ -14,10 +14,11 @@ from outreach_abm.scenario.nodes import Node, wrong
 from outreach_abm.scenario.roster import Roster
 from outreach_abm.scenario.schema import fields as f
 from outreach_abm.scenario.schema.actions import Action, Scheduled
-from outreach_abm.scenario.schema.base import DERIVED, NOT_YET, Settings, reads
+from outreach_abm.scenario.schema.base import DERIVED, Settings, reads
 from outreach_abm.scenario.schema.channels import Channel, Limit, read_channel
 from outreach_abm.scenario.schema.patients import Patients, Population
 from outreach_abm.scenario.schema.policies import Controller, PatientModel, read_policy
+from outreach_abm.scenario.schema.surveys import Forecast
 
 MAX_DAYS = 36_525
 read_days = values.whole(1, MAX_DAYS)
@@ -64,7 +65,7 @@ class Scenario(Settings):
     """A valid scenario. It can be pickled, and needs no file once loaded."""
 
     other_keys: ClassVar[tuple[str, ...]] = ("variants",)
-    refused: ClassVar[Mapping[str, str]] = {"models": NOT_YET, "surveys": NOT_YET}
+    refused: ClassVar[Mapping[str, str]] = {"surveys": 'goes under "patients"; indent it there'}
 
     name: Annotated[str, reads(_name)] = "scenario"
     start: Annotated[date, reads(times.calendar_date)] = DEFAULT_START
@@ -81,6 +82,7 @@ class Scenario(Settings):
     actions: Annotated[dict[str, Action], reads(values.named(Action.read))] = Field({})
     scheduled: Annotated[tuple[Scheduled, ...], reads(values.listed(Scheduled.read))] = ()
     policies: Annotated[dict[str, tuple[Controller, ...]], reads(_policies)]
+    models: Annotated[dict[str, Forecast], reads(values.named(Forecast.read))] = Field({})
     outcomes: f.Formulas = Field({})
     report: Annotated[Report, reads(Report.read)] = Report()
 

@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from outreach_abm.studies.calibrate_parameters import calibrate_parameters
     from outreach_abm.studies.check import check
     from outreach_abm.studies.economics import economics
+    from outreach_abm.studies.evaluate import evaluate
+    from outreach_abm.studies.excursion import excursion
     from outreach_abm.studies.init import init
+    from outreach_abm.studies.qlearn import qlearn
+    from outreach_abm.studies.regimes import regimes
+    from outreach_abm.studies.rollout import rollout
     from outreach_abm.studies.rota import rota
     from outreach_abm.studies.run import run
     from outreach_abm.studies.sensitivity import sensitivity
@@ -35,9 +40,14 @@ __all__ = [
     "calibrate_parameters",
     "check",
     "economics",
+    "evaluate",
+    "excursion",
     "init",
     "load_scenario",
+    "qlearn",
+    "regimes",
     "reproduce",
+    "rollout",
     "rota",
     "run",
     "sensitivity",
@@ -55,9 +65,14 @@ _HOMES = {
     "calibrate_parameters": "studies.calibrate_parameters",
     "check": "studies.check",
     "economics": "studies.economics",
+    "evaluate": "studies.evaluate",
+    "excursion": "studies.excursion",
+    "rollout": "studies.rollout",
     "init": "studies.init",
     "load_scenario": "scenario.load",
     "reproduce": "papers.reproduce",
+    "qlearn": "studies.qlearn",
+    "regimes": "studies.regimes",
     "rota": "studies.rota",
     "run": "studies.run",
     "sensitivity": "studies.sensitivity",

@@ -29,6 +29,7 @@ class Bandit(Policy):
         self._numbers = observer.numbers(spec.actions)
         self._luck = observer.stream("choice")
         self._features = [observer.bind(f, f"feature {n}") for n, f in enumerate(spec.features)]
+        self._feature_names = [feature.text for feature in spec.features]
         self._rewards = Rewards(spec.reward, observer)
         self._costs = np.array([[spec.costs.get(action, 0.0)] for action in spec.actions])
         self._budgets = {spec.actions.index(name): most for name, most in spec.budgets.items()}
@@ -51,8 +52,11 @@ class Bandit(Policy):
         self._keep_time(now_ms)
         features = np.array([np.ones(len(rows)), *(each.finite(frame) for each in self._features)])
         expected, sd = self.models.predict(rows, features)
-        picked, probability = self._choose(frame, expected - self._costs, sd)
-        done = order(Choices(rows, self._numbers[picked], probability))
+        picked, probability, table = self._choose(frame, expected - self._costs, sd)
+        choices = Choices(rows, self._numbers[picked], probability)
+        choices.chances = None if table is None else (self._numbers, table)
+        choices.recorded = dict(zip(self._feature_names, features[1:], strict=True))
+        done = order(choices)
         for action in self._left:
             self._left[action] -= int(np.count_nonzero(done & (picked == action)))
         if not done.all():
@@ -68,8 +72,14 @@ class Bandit(Policy):
         if now_ms // DAY_MS != self._day:
             self._left, self._day = dict(self._budgets), now_ms // DAY_MS
 
-    def _choose(self, frame: Frame, expected: Floats, sd: Floats) -> tuple[Ints, Floats]:
-        """Actions with a budget are settled one at a time, and then the rest."""
+    def _choose(
+        self, frame: Frame, expected: Floats, sd: Floats
+    ) -> tuple[Ints, Floats, Floats | None]:
+        """Actions with a budget are settled one at a time, and then the rest.
+
+        Gives the choices, their chances and every action's chance. With several budgets the last
+        is unknown, since whoever gets the first is never considered for the second.
+        """
         count = len(frame.rows)
         picked, probability = np.full(count, -1), np.ones(count)
         offered = np.arange(len(self.actions))
@@ -90,11 +100,14 @@ class Bandit(Policy):
             expected, sd = expected[offered], sd[offered]
         table = self._chances(expected, sd)
         drawn = chances.draw(table, self._luck.uniform(frame.rows, frame.occurrence))
-        chance = table[drawn, np.arange(count)]
+        own = table[drawn, np.arange(count)]
         if not self._left:
-            return drawn, chance
-        rest = picked < 0
-        return np.where(rest, offered[drawn], picked), probability * np.where(rest, chance, 1)
+            return drawn, own, table
+        whole = None
+        if len(self._left) == 1 and self.observer.board.journal.is_kept:
+            whole = np.insert(table * (1 - chance), action, chance, axis=0)
+        free = picked < 0
+        return np.where(free, offered[drawn], picked), probability * np.where(free, own, 1), whole
 
     def _ration(
         self, action: int, left: int, frame: Frame, is_it: Flags, expected: Floats, sd: Floats

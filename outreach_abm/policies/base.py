@@ -29,6 +29,8 @@ class Choices:
     reason: OneOrMany = 0  # A position in the policy's `reasons`.
     stage: int = -1
     recorded: Mapping[str, Column] | None = None
+    # Some actions' numbers, and each one's chance by patient. One column stands for them all.
+    chances: tuple[Ints, Floats] | None = None
 
 
 class Observer:
@@ -98,6 +100,7 @@ class Lottery:
         self.is_randomized = options.randomized
         self._numbers = observer.numbers(options.actions)
         self._chances = np.array(options.probabilities if options.randomized else [np.nan])
+        self.chances = self._numbers, np.array(options.probabilities)[:, None]
         self._edges = np.cumsum(options.probabilities)[:-1]
         self._luck = observer.stream(f"{purpose}/choice")
 

@@ -1,6 +1,5 @@
 """The agent that wakes on a timetable, asks its policy, and places the orders."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -10,13 +9,14 @@ import mesa
 import numpy as np
 
 from outreach_abm.channels.switchboard import Switchboard
-from outreach_abm.core.arrays import Categories, Column, Flags, OneOrMany
+from outreach_abm.core.arrays import Flags, OneOrMany
 from outreach_abm.core.clock import Moment, Phase, Process
 from outreach_abm.core.errors import InputError, suggest
 from outreach_abm.policies import bandits, fixed, rules, staged
 from outreach_abm.policies.barrier_filter.policy import BarrierFilter
 from outreach_abm.policies.base import NONE, Choices, Observer, Policy
 from outreach_abm.policies.custom import Custom
+from outreach_abm.policies.decision_log import DecisionLog
 from outreach_abm.policies.index.policy import Index
 from outreach_abm.policies.plugins import Plugin, classes_of
 from outreach_abm.scenario import schema
@@ -57,7 +57,7 @@ class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore
         self._seen = np.zeros(board.cohort.size, np.bool_)
         journal = board.journal
         self._sources = journal.labels_of(f"{self.name} {r}".strip() for r in self.policy.reasons)
-        self._action_labels = journal.labels_of([*board.scenario.actions, schema.NO_ACTION])[:-1]
+        self._log = DecisionLog(self.name, spec, observer) if journal.is_kept else None
 
     @property
     def actions(self) -> Sequence[str]:
@@ -85,8 +85,8 @@ class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore
                 self.policy.decide(frame, partial(self._order, wake, now_ms))
 
     def _order(self, wake: int, now_ms: int, choices: Choices) -> Flags:
-        if self._board.journal.is_kept:
-            self._log(choices, now_ms)
+        if self._log:
+            self._log.add(choices, wake, now_ms)
         done = np.ones(len(choices.rows), np.bool_)
         if len(some := (choices.actions != NONE).nonzero()[0]):
             rows, priority = choices.rows[some], _part(choices.priority, some)
@@ -96,22 +96,6 @@ class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore
             source = _part(self._sources[choices.reason], some)
             done[some] = self._board.place(rows, choices.actions[some], priority, source, now_ms)
         return done
-
-    def _log(self, choices: Choices, now_ms: int) -> None:
-        journal = self._board.journal
-        probability = np.broadcast_to(choices.probability, len(choices.rows))
-        logged = (~np.isnan(probability)).nonzero()[0]
-        journal.log(
-            "decisions",
-            len(logged),
-            time_ms=now_ms,
-            patient=choices.rows[logged],
-            controller=journal.label(self.name),
-            stage=choices.stage,
-            action=self._action_labels[choices.actions[logged]],
-            probability=probability[logged],
-            recorded=_as_json(choices.recorded)[logged] if choices.recorded else None,
-        )
 
 
 def _make_policy(
@@ -142,15 +126,3 @@ def make_controllers(
 
 def _part(values: OneOrMany, positions: OneOrMany) -> OneOrMany:
     return values[positions] if np.ndim(values) else np.full(len(positions), values)
-
-
-def _as_json(columns: Mapping[str, Column]) -> OneOrMany:
-    """A JSON object for each row. JSON has no NaN or infinity, so those are null."""
-    values = [
-        c.texts().tolist()
-        if isinstance(c, Categories)
-        else np.where(np.isfinite(c), c, None).tolist()  # type: ignore[call-overload]
-        for c in columns.values()
-    ]
-    rows = [json.dumps(dict(zip(columns, row, strict=True))) for row in zip(*values, strict=True)]
-    return np.array(rows, dtype=object)

@@ -19,7 +19,7 @@ class Random(Policy):
         self.actions = self._lottery.actions
 
     def decide(self, frame: Frame, order: Order) -> None:
-        order(Choices(frame.rows, *self._lottery.draw(frame)))
+        order(Choices(frame.rows, *self._lottery.draw(frame), chances=self._lottery.chances))
 
 
 class Tailored(Policy):
@@ -50,5 +50,7 @@ class Tailored(Policy):
         anybody = suits.any(axis=0)
         rows = frame.rows.compress(anybody)
         luck = self._luck.uniform(rows, frame.occurrence)
-        picked, counts = pick_evenly(suits.compress(anybody, axis=1), luck)
-        order(Choices(rows, self._numbers[picked], 1 / counts))
+        suits = suits.compress(anybody, axis=1)
+        picked, counts = pick_evenly(suits, luck)
+        chances = (self._numbers, suits / counts) if self.observer.board.journal.is_kept else None
+        order(Choices(rows, self._numbers[picked], 1 / counts, chances=chances))

@@ -27,7 +27,7 @@ ROWS = {
         (3, 0, 1, 1, -60_000, 90_000, 120_000, 4, 2, 1.5, 4),
         (4, 0, 1, -1, 0, NEVER_MS, NEVER_MS, -1, 3, 0.0, -1),
     ],
-    "decisions": [(60_000, 3, 4, -1, 0, 0.5, '{"age": 3}')],
+    "decisions": [(60_000, 3, 4, -1, 0, 0.5, '{"age": 3}', 0.25, -1)],
     "events": [(0, 3, 6, -1)],
     "inbound": [(30_000, -1, 1, -1, 15_000, 45_000, -1, 5, 0.0)],
 }
@@ -87,7 +87,7 @@ def test_views_give_names_minutes_and_nulls(path):
             (3, "call", "human", 1, -1, 1.5, 2, "it's me", "reached", 1.5, "it's me"),
             (4, "call", "human", None, 0, None, None, None, "waiting", 0, None),
         ],
-        "decisions": [(1, 3, "it's me", None, "call", 0.5, '{"age": 3}')],
+        "decisions": [(1, 3, "it's me", None, "call", 0.5, '{"age": 3}', 0.25, None)],
         "events": [(0, 3, "lapse", None), (0.5, None, "inbound_call", "abandoned")],
         "inbound_calls": [(0.5, None, "human", None, 0.25, 0.75, None, "abandoned", 0)],
         "flags": [("expiring", "human", "too many")],
@@ -110,7 +110,10 @@ def test_views_give_names_minutes_and_nulls(path):
             "patient action channel attempt ordered_min start_min end_min worker outcome cost "
             "source",
         ),
-        ("decisions", "time_min patient controller stage action probability recorded"),
+        (
+            "decisions",
+            "time_min patient controller stage action probability recorded reward possible",
+        ),
         ("events", "time_min patient kind detail"),
         ("patients", "patient id"),
     ],

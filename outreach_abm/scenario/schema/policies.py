@@ -168,6 +168,9 @@ class _Controller(Settings):
     once: f.Flag = False
     oracle: f.Flag = False
     priority: f.OptionalFormula = None
+    record: f.Labeled = Field({})
+    reward: f.OptionalFormula = None
+    after_ms: f.PositiveDuration = Field(DAY_MS, alias="after")
 
     def wake_after(self, now_ms: int) -> int:
         every_ms = self.every_ms
@@ -175,6 +178,9 @@ class _Controller(Settings):
 
     @classmethod
     def _shape(cls, given: dict[str, Any], place: Place, context: Context) -> None:
+        if "after" in given and "reward" not in given:
+            problem = 'this says when to read a reward; add "reward", or remove it'
+            raise InputError(problem, given["after"].place)
         every_ms = DAY_MS
         if "every" in given:
             every_ms = values.duration(given["every"], context)
@@ -225,7 +231,6 @@ class Bandit(_Controller):
     actions: Annotated[tuple[str, ...], reads(_actions)]
     features: Annotated[tuple[Expression, ...], reads(values.listed(values.expression))] = ()
     reward: f.Formula
-    after_ms: f.PositiveDuration = Field(DAY_MS, alias="after")
     ridge: Annotated[float, reads(values.positive)] = 1.0
     per_patient: f.Flag = False
     half_life_ms: f.OptionalDuration = Field(None, alias="half_life")

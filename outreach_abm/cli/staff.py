@@ -24,6 +24,13 @@ def staff(
         str | None,
         Option(metavar="KEY", help="The key or parameter that holds the number of staff."),
     ] = None,
+    add: Annotated[
+        str | None,
+        Option(
+            metavar="SHIFT",
+            help='How many to add to the team, on "weekdays: Mon-Fri, hours: 09:00-17:00".',
+        ),
+    ] = None,
     max_staff: Annotated[
         int | None, Option(metavar="N", help="The most staff to try. Default: 10,000.")
     ] = None,
@@ -43,7 +50,7 @@ def staff(
 ) -> None:
     """Find the fewest staff that meet every target, or the cheapest rota."""
     if shifts is not None:
-        for option, value in (("--vary", vary), ("--max-staff", max_staff)):
+        for option, value in (("--vary", vary), ("--add", add), ("--max-staff", max_staff)):
             if value is not None:
                 problem = 'cannot go with --shifts; limit each shift in a column "most"'
                 raise InputError(problem, Place(option))
@@ -56,7 +63,7 @@ def staff(
     from outreach_abm.studies.targets import parse_targets
 
     targets = parse_targets(target)
-    staffing = fewest_staff(options, channel, targets, vary, max_staff, max_replications)
+    staffing = fewest_staff(options, channel, targets, vary, max_staff, max_replications, add)
     for notice in staffing.notices:
         tell(f"note: {notice}")
     if as_json:

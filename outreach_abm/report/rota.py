@@ -5,7 +5,7 @@ from rich.cells import cell_len
 from outreach_abm.report.text import WIDTH, wrap
 from outreach_abm.studies.rota import CheapestRota
 from outreach_abm.studies.rota_files import Row
-from outreach_abm.studies.verdict import Check
+from outreach_abm.studies.verdict import Check, in_words
 
 _STATUS = {"met": "met", "unmet": "NOT met", "close": "too close to call"}
 
@@ -20,7 +20,7 @@ def rota_lines(result: CheapestRota) -> list[str]:
         lines += ["", *_table(result.rows), "", *_costs(result), ""]
         lines.append(f"On {runs} fresh replications, with 95% intervals:")
     for check in result.verdict.checks:
-        if not (check.is_overload and check.passes):
+        if not (check.is_overload and check.status == "met"):
             lines += wrap(_check(check), indent=2, hang=2)
     lines += [line for flag in result.flags for line in wrap(f"! {flag}", hang=2)]
     lines += ["", f"Judged {len(result.tried):,} rotas, in {result.runs:,} runs."]
@@ -63,7 +63,9 @@ def _costs(result: CheapestRota) -> list[str]:
 
 def _check(check: Check) -> str:
     mean, low, high = (check.estimate["mean"], check.estimate["low"], check.estimate["high"])
-    name = "runs with a growing backlog" if check.is_overload else str(check.target)
+    name = in_words(check.target)
+    if check.is_overload:
+        return f"{name}: {_STATUS[check.status]}"
     if mean is None:
         return f"{name}: {'nothing to do' if check.no_work else 'undefined'}"
     form = ".1%" if check.target.is_share else ",.0f" if abs(mean) >= 1000 else ".4g"

@@ -8,7 +8,7 @@ from outreach_abm.report.columns import Column, decimals_for, estimate_cells, ta
 from outreach_abm.report.text import wrap
 from outreach_abm.studies.staffing import Answer, Staffing
 from outreach_abm.studies.targets import Target
-from outreach_abm.studies.verdict import Check
+from outreach_abm.studies.verdict import Check, in_words
 
 _UNDEFINED = Estimate(mean=None, low=None, high=None)
 _STATUS = {"met": "met", "unmet": "missed", "close": "too close to call"}
@@ -21,7 +21,9 @@ _MOST_GROUPS = 6
 
 def staffing_lines(staffing: Staffing) -> list[str]:
     answers, scenario = staffing.answers, staffing.answers[0].arm.scenario
-    lines = wrap(f"{scenario.name}: the fewest staff on {staffing.channel} for")
+    added = answers[0].added
+    how = f"to add to {staffing.channel} ({added})" if added else f"on {staffing.channel}"
+    lines = wrap(f"{scenario.name}: the fewest staff {how} for")
     lines += [line for target in staffing.targets for line in wrap(str(target), 2, 2)]
     if len(answers) > 1:
         names = Column(["Policy"], [each.arm.key for each in answers], left=True)
@@ -59,7 +61,8 @@ def _headline(answer: Answer, channel: str) -> str:
     else:
         count = len(fresh[staff].replications)
         how = "on average in" if staff in answer.too_close else "confirmed on"
-        text = f"{staff:,} staff, {how} {count:,} fresh replications."
+        more = " more" if answer.added else ""
+        text = f"{staff:,}{more} staff, {how} {count:,} fresh replications."
     if answer.too_close:
         numbers = " and ".join(f"{each:,}" for each in answer.too_close)
         text += f" Too close to call: with {numbers} staff, a target is within the margin of error."
@@ -86,7 +89,7 @@ def _tables(answer: Answer, channel: str) -> Iterator[str]:
             blocks.append((metric, list(_rows(answer, Target(metric, ">=", 0), False))))
     cells = list(zip(*(row for _, rows in blocks for row in rows), strict=True))
     change = "" if answer.staff is None else f"Change from {answer.staff:,}"
-    headings = ("Staff", "Mean", change, "")
+    headings = ("Added" if answer.added else "Staff", "Mean", change, "")
     columns = [Column([text], each, not text) for text, each in zip(headings, cells, strict=True)]
     widths = [column.width for column in columns]
 
@@ -137,19 +140,33 @@ def _rows(answer: Answer, target: Target, is_asked: bool) -> Iterator[tuple[str,
             status = "no work" if check.no_work else _STATUS[check.status]
             if check.status == "close" and staff not in answer.too_close:
                 status = "close"
+            if check.passes and any(c.is_overload and not c.passes for c in fresh[staff].checks):
+                status = "overloaded"
         change = "" if paired["mean"] is None else sign + change
         yield f"{staff:,}", mean.rstrip(), change.rstrip(), status
 
 
 def _flags(answer: Answer) -> Iterator[str]:
+    texts = list(answer.warnings)
     for staff, flags in answer.flags.items():
-        checks = answer.finding.fresh[staff].checks
-        overloaded = {
-            each.target.channel for each in checks if each.is_overload and not each.passes
-        }
+        with_staff = f"With {staff:,} {'more ' if answer.added else ''}staff"
         for flag in flags:
             count = f"in {flag['replications']} of {flag['of']} replications"
             text = f"{flag['channel']}: " * bool(flag["channel"]) + flag["message"]
-            if flag["kind"] == "backlog_growing" and flag["channel"] in overloaded:
-                text += "; that counts as a miss"
-            yield from wrap(f"! With {staff:,} staff, {count}, {text}", hang=2)
+            texts.append(f"{with_staff}, {count}, {text}")
+        for check in answer.finding.fresh[staff].checks:
+            if check.is_overload and not check.passes:
+                texts.append(f"{with_staff}, {_overload(check)}; that counts as a miss")
+            elif check.is_overload and check.status == "close" and staff in answer.too_close:
+                texts.append(f"{with_staff}, {in_words(check.target)} is too close to call")
+    for text in texts:
+        yield from wrap(f"! {text}", hang=2)
+
+
+def _overload(check: Check) -> str:
+    name, mean = check.target.channel, check.estimate["mean"] or 0
+    return {
+        "backlog_growing": f"{name}'s backlog keeps growing",
+        "overload": f"{name} gets {1 + mean:.1%} of the work that it can do",
+        "expired_untried": f"up to {mean:.0%} of {name}'s orders expire untried",
+    }[check.target.metric.rpartition(".")[2]]

@@ -38,6 +38,7 @@ from outreach_abm.scenario.schema.scenario import read_days
 
 Source = str | Path | Mapping[str, Any]
 
+SHARED_KEYS = ("variants", "name", "seed", "replications")  # No variant may change these.
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -62,12 +63,12 @@ def load_scenario(source: Source, *, changes: Changes = (), variant: str | None 
 
     `changes` are texts such as "channels.human.staff=5", or a mapping from dotted key to value.
     """
-    return _open(source, changes).build(variant or "")
+    return open_draft(source, changes).build(variant or "")
 
 
 def load_variants(source: Source, *, changes: Changes = ()) -> dict[str, Scenario]:
     """Each variant in the file's order, or one entry named "" if it has none."""
-    draft = _open(source, changes)
+    draft = open_draft(source, changes)
     return {name: draft.build(name) for name in draft.variants or [""]}
 
 
@@ -86,7 +87,8 @@ def _find(source: str | Path) -> Path:
     raise InputError(f"there is no scenario file or bundled scenario {quote(str(source))}; {fix}")
 
 
-def _open(source: Source, changes: Changes) -> "_Draft":
+def open_draft(source: Source, changes: Changes) -> "Draft":
+    """Read a scenario once, to build several variants of it."""
     if isinstance(source, Mapping):
         document, name, digests = from_data(source, Place()), "scenario", {}
     else:
@@ -102,7 +104,7 @@ def _open(source: Source, changes: Changes) -> "_Draft":
     variants = entries.pop("variants", None)
     if "name" not in entries or is_null(entries["name"]):
         entries["name"] = Scalar(name, document.place)
-    return _Draft(
+    return Draft(
         document=Section(entries, document.place),
         variants={} if variants is None or is_null(variants) else _variants(variants),
         options=options,
@@ -118,13 +120,13 @@ def _variants(node: Node) -> dict[str, list[Change]]:
             raise InputError('"/" separates a variant from a policy; rename it', variant.place)
     variants = {name: variant_changes(variant) for name, variant in entries.items()}
     for change in (change for changes in variants.values() for change in changes):
-        if change.key.partition(".")[0] in ("variants", "name", "seed", "replications"):
+        if change.key.partition(".")[0] in SHARED_KEYS:
             raise InputError("all variants share this key; set it at the top", change.value.place)
     return variants
 
 
 @dataclass(frozen=True)
-class _Draft:
+class Draft:
     """A document after `--set`, from which each variant is built."""
 
     document: Node

@@ -124,9 +124,7 @@ def fit_parameters(options: Options, fit: Ranges, observed: Observed) -> Paramet
             notices=notices,
         )
         result.warnings += _warnings(result)
-        if writer := study.writer:
-            writer.finish({k: v for k, v in vars(result).items() if k not in ("database", "study")})
-            result.database, result.study = writer.path, writer.study
+        study.finish(result, lambda: vars(result))
     return result
 
 

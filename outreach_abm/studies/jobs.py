@@ -56,9 +56,10 @@ def simulate(
                 after_day(day / scenario.days)
         result = model.run()
         if job.analysis is not None:
-            # Such studies have thousands of runs, so the daily series go with the log.
-            daily = result.daily if job.keep_log else {}
-            result = replace(result, metrics=job.analysis(model, result.metrics), daily=daily)
+            metrics = job.analysis(model, result.metrics)
+            # A study that drops the usual metrics has thousands of runs, and no use for each day's.
+            keeps_daily = job.keep_log or result.metrics.keys() <= metrics.keys()
+            result = replace(result, metrics=metrics, daily=result.daily if keeps_daily else {})
     finally:
         model.release()
     oracle = scenario.is_oracle(job.policy)

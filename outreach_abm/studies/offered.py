@@ -133,6 +133,7 @@ class _Meter:
                 figures = _compare(attempts[measured] / spec.per_second / 3600, daily_h[measured])
             else:
                 figures = None, None, None, None
+            offered_h, rostered_h, load, busiest_week_load = figures
             yield Load(
                 self._arm.key,
                 name,
@@ -141,7 +142,10 @@ class _Meter:
                 measured.stop - measured.start,
                 self._model.day == self._scenario.days,
                 int(attempts[measured].sum()),
-                *figures,
+                offered_h,
+                rostered_h,
+                load,
+                busiest_week_load,
                 len(channel.lanes.without_skill) if isinstance(channel, Team) and not skill else 0,
             )
 

@@ -16,18 +16,24 @@ from outreach_abm.scenario.document import from_data
 from outreach_abm.scenario.load import Source
 from outreach_abm.scenario.schema import CallChannel, Scenario
 from outreach_abm.scenario.schema.shifts import read_shifts
+from outreach_abm.studies.end_load import with_end_load
 from outreach_abm.studies.rota_files import Allowed, Row, free_path, read_allowed, write_rota
 from outreach_abm.studies.study import Arm, Options, SharedOptions, Study, load_arms, open_study
 from outreach_abm.studies.targets import Target, parse_targets
-from outreach_abm.studies.verdict import FRESH, Verdict, settle, with_steady_backlog
+from outreach_abm.studies.verdict import (
+    FIRST_LOOK,
+    FRESH,
+    Verdict,
+    expiry_warnings,
+    most_replications,
+    settle,
+    with_steady_backlog,
+)
 
 if TYPE_CHECKING:
     from outreach_abm.analysis.covering import Counts, Covering
     from outreach_abm.studies.rota_demand import Demand
 
-FEWEST_REPLICATIONS = 3
-# A close verdict gets up to this many times the scenario's replications.
-MOST_TIMES = 8
 # A rota that is confirmed clearly is worth this much more than one that is too close to call.
 CLEAR_PREMIUM = 0.05
 
@@ -140,15 +146,12 @@ def cheapest_rota(
     scenario = arm.scenario
     calls = [name for name, each in scenario.channels.items() if isinstance(each, CallChannel)]
     channel = values.known(channel, calls, "call channel", Place("--channel"))
-    first = max(FEWEST_REPLICATIONS, scenario.replications)
-    most = MOST_TIMES * first if max_replications is None else max_replications
-    if most not in range(first, FRESH + 1):
-        problem = f"is {most!r}; give a whole number from {first:,} to {FRESH:,}"
-        raise InputError(problem, Place("--max-replications"))
+    first = max(FIRST_LOOK, scenario.replications)
+    most = most_replications(first, max_replications)
     path = free_path(rota_out, scenario.name)
     order = scenario.population.date_order if scenario.population else None
     context = Context(start=scenario.start, date_order=order, notices=notices)
-    allowed = read_allowed(shifts_file, context)
+    allowed = read_allowed(shifts_file, options.scenario, context)
     demand = Demand(scenario, channel, allowed)
     if not any(demand.most):
         problem = "nobody can work any of these shifts during the run; check the days and limits"
@@ -164,11 +167,7 @@ def cheapest_rota(
             except OSError as error:
                 # The answer took long to find, and is still shown and stored.
                 notices.append(f"The rota could not be written to {path}: {error.strerror}.")
-        if writer := study.writer:
-            summary = result.to_dict()
-            del summary["database"], summary["study"]
-            writer.finish(summary)
-            result.database, result.study = writer.path, writer.study
+        study.finish(result, result.to_dict)
     return result
 
 
@@ -276,7 +275,7 @@ class _Question:
         result.flags = [
             f"{channel}, in {len(messages)} of {len(runs)} replications: {messages[0]}"
             for (channel, _), messages in raised.items()
-        ]
+        ] + expiry_warnings(arm, result.verdict)
 
     def _rules(self) -> tuple["Covering", list[Target]]:
         """What keeps a rota from looking good by hiding its callers or stranding its patients."""
@@ -323,7 +322,7 @@ class _Question:
         if label not in self._arms:
             rows = self._rows(counts, as_written)
             scenario = _with_shifts(self._base.scenario, self._channel, rows, label)
-            self._arms[label] = Arm(label, scenario, self._base.policy)
+            self._arms[label] = Arm(label, scenario, self._base.policy, analysis=with_end_load)
         return self._arms[label]
 
 

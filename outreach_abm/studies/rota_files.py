@@ -1,25 +1,21 @@
 """The table of allowed shifts that goes in, and the rota file that comes out."""
 
 import csv
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from itertools import count
 from pathlib import Path
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.scenario import values
 from outreach_abm.scenario.context import Context
-from outreach_abm.scenario.nodes import Items, Scalar, Section, quote
-from outreach_abm.scenario.schema.shifts import MAX_STAFF, Shift, read_shifts
-from outreach_abm.scenario.tables import Table
+from outreach_abm.scenario.load import Source, bundled_names, bundled_path
+from outreach_abm.scenario.nodes import Items, Scalar, Section
+from outreach_abm.scenario.schema.shifts import MAX_STAFF, Shift, read_shifts, rota_rows
 
 MAX_SHIFTS = 500
 _WHEN = ("weekdays", "hours")
 _DETAILS = ("name", "skills", "breaks", "from", "until")
-_NUMBERS = ("most", "staff", "cost")
-_COLUMNS = (*_WHEN, *_DETAILS, *_NUMBERS)
 _OUT = Place("--rota-out")
 
 Row = dict[str, str | int]
@@ -36,59 +32,38 @@ class Allowed:
 
     def row(self, staff: int) -> Row:
         """As a row of a rota."""
-        return {name: self.cells[name] for name in _WHEN} | {"staff": staff, **self.cells}
+        return {**{name: self.cells[name] for name in _WHEN}, "staff": staff, **self.cells}
 
 
-def read_allowed(path: str | Path, context: Context) -> list[Allowed]:
-    """The file's digest, and what it has to remark, go to `context`."""
+def read_allowed(path: str | Path, scenario: Source, context: Context) -> list[Allowed]:
+    """The file's digest, and what it has to remark, go to `context`.
+
+    With a bundled scenario, a file that is not at `path` is looked for among the bundled ones.
+    """
     node = Scalar(str(path), Place("--shifts"))
-    table = context.table(node, _COLUMNS)
-    _check_shape(table, node.place, context)
-    cells = {name: table.texts(name) for name in (*_WHEN, *_DETAILS) if table.has(name)}
-    for name in ("from", "until"):
-        if name in cells:
-            days = table.dates(name).astype("datetime64[D]").tolist()
-            cells[name] = ["" if day is None else str(day) for day in days]
-    numbers = {name: table.numbers(name).tolist() for name in _NUMBERS if table.has(name)}
+    if scenario in bundled_names() and not Path(path).exists():
+        folder = bundled_path(str(scenario)).parent
+        node = replace(node, folder=folder) if (folder / path).is_file() else node
+    rows = rota_rows(node, context, ("most", "cost"), MAX_SHIFTS)
+    header, filled = Place(rows[0].place.file), {name for row in rows for name in row.entries}
+    if "staff" in filled:
+        if "most" in filled:
+            raise InputError('"staff" and "most" both limit a shift; keep one', header)
+        context.notices.append(f'{header.file}: "staff" is read as the most for each shift.')
     allowed, sections = [], []
-    for row in range(len(table)):
-        texts = {
-            name: column[row] for name, column in cells.items() if column[row] or name in _WHEN
-        }
-        entries = {name: Scalar(text, table.place(row, name)) for name, text in texts.items()}
-        place = replace(table.place(row, "hours"), key="")
-        sections.append(Section({**entries, "staff": Scalar("1", place)}, place))
-        given = {
-            name: Scalar(f"{column[row]:.15g}", table.place(row, name))
-            for name, column in numbers.items()
-            if not math.isnan(column[row])
-        }
+    for row in rows:
+        given = row.entries
+        shift = {name: given[name] for name in (*_WHEN, *_DETAILS) if name in given}
+        sections.append(Section({**shift, "staff": Scalar("1", row.place)}, row.place))
         limit = given.get("most") or given.get("staff")
         most = values.whole(0, MAX_STAFF)(limit, context) if limit else MAX_STAFF
         cost = values.amount(given["cost"], context) if "cost" in given else None
         parts = read_shifts(sections[-1], context)
+        texts = {name: values.text(cell, context) for name, cell in shift.items()}
         allowed.append(Allowed(texts, parts, min(most, 1) if "name" in texts else most, cost))
     # Read together, so that nobody could be rostered twice at once.
     read_shifts(Items(tuple(sections), node.place), context)
     return allowed
-
-
-def _check_shape(table: Table, place: Place, context: Context) -> None:
-    header = Place(table.file)
-    if not 0 < len(table) <= MAX_SHIFTS:
-        raise InputError(f"there are {len(table):,} shifts; allow from 1 to {MAX_SHIFTS}", header)
-    for name in table.names:
-        near = get_close_matches(name.casefold(), _COLUMNS, n=1, cutoff=0.75)
-        if near and not table.has(near[0]):
-            raise InputError(f'unknown column {quote(name)}; did you mean "{near[0]}"?', header)
-        if not near or (near[0] in _NUMBERS and near[0] != name.casefold()):
-            context.notices.append(f"{table.file}: column {quote(name)} is not used.")
-    for name in _WHEN:
-        table.require(name, place)
-    if table.has("staff"):
-        if table.has("most"):
-            raise InputError('"staff" and "most" both limit a shift; keep one', header)
-        context.notices.append(f'{table.file}: "staff" is read as the most for each shift.')
 
 
 def free_path(given: str | Path | None, name: str) -> Path:

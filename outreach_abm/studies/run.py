@@ -37,9 +37,5 @@ def compare(kind: str, arms: Sequence[Arm], options: Options, **arguments: objec
     with open_study(kind, arms[0].scenario.name, options, **arguments) as study:
         study.simulate((arm, range(arm.scenario.replications)) for arm in arms)
         comparison = Comparison(arms)
-        if writer := study.writer:
-            summary = comparison.to_dict()
-            del summary["database"], summary["study"]
-            writer.finish(summary)
-            comparison.database, comparison.study = writer.path, writer.study
+        study.finish(comparison, comparison.to_dict)
     return comparison

@@ -92,11 +92,7 @@ def run_sensitivity(
         result.runs = sum(len(arm.metrics) for arm in points.arms)
         result.flags = points.flags()
         result.notices = notices_of(points.arms)
-        if writer := study.writer:
-            summary = result.to_dict()
-            del summary["database"], summary["study"]
-            writer.finish(summary)
-            result.database, result.study = writer.path, writer.study
+        study.finish(result, result.to_dict)
     return result
 
 

@@ -39,8 +39,8 @@ class Span:
     def listed(self, most: int, place: Place) -> list[str]:
         """Each step from `low` that does not pass `high`."""
         if self.step is None and (self.low.denominator, self.high.denominator) != (1, 1):
-            step = written((self.high - self.low) / 4, self.unit)
-            raise InputError(f'the range needs a step; add one, such as "by {step}"', place)
+            quarter = written((self.high - self.low) / 4, self.unit)
+            raise InputError(f'the range needs a step; add one, such as "by {quarter}"', place)
         step = self.step or Fraction(1)
         if (count := (self.high - self.low) // step + 1) > most:
             raise InputError(

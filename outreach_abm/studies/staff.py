@@ -1,15 +1,27 @@
 """`staff`: the fewest staff that meet every target."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.scenario import values
+from outreach_abm.scenario.context import Context
+from outreach_abm.scenario.document import from_data, parse_value
 from outreach_abm.scenario.load import Source
-from outreach_abm.scenario.nodes import Scalar
+from outreach_abm.scenario.nodes import (
+    Items,
+    Node,
+    Scalar,
+    Section,
+    entries_at,
+    entries_of,
+    is_null,
+    items_of,
+)
 from outreach_abm.scenario.schema import CallChannel, Scenario
-from outreach_abm.scenario.schema.shifts import MAX_STAFF
+from outreach_abm.scenario.schema.shifts import MAX_STAFF, rota_rows
+from outreach_abm.studies.end_load import with_end_load
 from outreach_abm.studies.staff_search import Bounds, Search
 from outreach_abm.studies.staffing import Answer, Staffing
 from outreach_abm.studies.study import (
@@ -21,12 +33,17 @@ from outreach_abm.studies.study import (
     open_study,
 )
 from outreach_abm.studies.targets import Target, parse_targets
-from outreach_abm.studies.verdict import FRESH, with_steady_backlog
-from outreach_abm.studies.what_if import WhatIf
+from outreach_abm.studies.verdict import most_replications, require_between, with_steady_backlog
+from outreach_abm.studies.what_if import WhatIf, label
 
 MOST_STAFF = 10_000
 FEWEST_TO_CONFIRM = 5
-CLOSE_FACTOR = 8  # A close call gets this many times the replications.
+_ADD = Place("--add")
+_EXAMPLE_SHIFT = '"weekdays: Mon-Fri, hours: 09:00-17:00, skills: [en, es]"'
+_ADD_OR_REPLACE = (
+    'ask how many more are needed with --add "weekdays: Mon-Fri, hours: 09:00-17:00", '
+    "or find a new rota with --shifts FILE"
+)
 
 
 def staff(
@@ -35,6 +52,7 @@ def staff(
     channel: str,
     targets: Sequence[str],
     vary: str | None = None,
+    add: str | Mapping[str, object] | None = None,
     max_staff: int | None = None,
     max_replications: int | None = None,
     **options: Unpack[SharedOptions],
@@ -49,12 +67,15 @@ def staff(
         targets: Such as "human.service_level >= 80%" or "adherence[language=*] >= 0.7".
         vary: The dotted key or parameter that holds the number of staff. By default the channel's
             `staff`, or that of its only shift.
+        add: A shift with no `staff`, such as "weekdays: Mon-Fri, hours: 09:00-17:00". The answer
+            is then how many people on it to add to the channel's own.
         max_staff: The most to try; by default 10,000.
         max_replications: The most for a close call; by default 8 times the replications.
         options: As for `run`. `replications` is the number that confirm an answer, at least 5.
     """
     shared = Options(scenario, **options)
-    return fewest_staff(shared, channel, parse_targets(targets), vary, max_staff, max_replications)
+    goals = parse_targets(targets)
+    return fewest_staff(shared, channel, goals, vary, max_staff, max_replications, add)
 
 
 def fewest_staff(
@@ -64,12 +85,22 @@ def fewest_staff(
     vary: str | None = None,
     max_staff: int | None = None,
     max_replications: int | None = None,
+    add: str | Mapping[str, object] | None = None,
 ) -> Staffing:
     """Search for each policy in turn, as one stored study."""
     arms, what_if = load_arms(options), WhatIf(options, "--vary")
     if vary is not None:
+        if add is not None:
+            raise InputError("cannot go with --vary; keep one of the two", _ADD)
         what_if.check_keys([vary])
-    dials = [_Dial(what_if, arm, channel, vary or _staff_key(arm, channel)) for arm in arms]
+    shift = None if add is None else _shift_to_add(add)
+    added = None if shift is None else label(shift)[1:-1]
+    dials = [
+        _Dial(what_if, arm, channel, vary or _staff_key(arm, channel))
+        if shift is None
+        else _AddedShift(what_if, arm, channel, "added", shift)
+        for arm in arms
+    ]
     bounds = [dial.bounds(max_staff, max_replications) for dial in dials]
     notices = notices_of(arms)
     if arms[0].scenario.replications < FEWEST_TO_CONFIRM:
@@ -81,21 +112,18 @@ def fewest_staff(
         "channel": channel,
         "targets": [str(target) for target in targets],
         "vary": vary,
+        "add": added,
         "max_staff": max_staff,
         "max_replications": max_replications,
     }
     required = with_steady_backlog(targets, channel)
     with open_study("staff", arms[0].scenario.name, options, **arguments) as study:
-        answers = [
-            Answer(dial.arm, dial.key, Search(study, dial.at, channel, required, within).run())
-            for dial, within in zip(dials, bounds, strict=True)
-        ]
+        answers = []
+        for dial, within in zip(dials, bounds, strict=True):
+            finding = Search(study, dial.at, channel, required, within).run()
+            answers.append(Answer(dial.arm, dial.key, finding, added))
         staffing = Staffing(channel, targets, answers, notices)
-        if writer := study.writer:
-            summary = staffing.to_dict()
-            del summary["database"], summary["study"]
-            writer.finish(summary)
-            staffing.database, staffing.study = writer.path, writer.study
+        study.finish(staffing, staffing.to_dict)
     return staffing
 
 
@@ -109,9 +137,12 @@ class _Dial:
     key: str
 
     def at(self, number: int) -> Arm:
+        scenario = self.scenario_with(number)
+        return Arm(scenario.variant, scenario, self.arm.policy, analysis=with_end_load)
+
+    def scenario_with(self, number: int) -> Scenario:
         value = Scalar(str(number), Place("--vary", key=self.key))
-        scenario = self.what_if.build(self.arm.variant, {self.key: value})
-        return Arm(scenario.variant, scenario, self.arm.policy)
+        return self.what_if.build(self.arm.variant, {self.key: value})
 
     def bounds(self, max_staff: int | None, max_replications: int | None) -> Bounds:
         scenario = self.arm.scenario
@@ -126,11 +157,9 @@ class _Dial:
         except InputError:  # A parameter may also stand where 0 is refused.
             lowest = 1
         replications = max(scenario.replications, FEWEST_TO_CONFIRM)
-        if max_replications is None:
-            max_replications = min(CLOSE_FACTOR * replications, FRESH)
+        max_replications = most_replications(replications, max_replications)
         highest = MOST_STAFF if max_staff is None else max_staff
-        _require_between("--max-staff", highest, 1, MAX_STAFF)
-        _require_between("--max-replications", max_replications, replications, FRESH)
+        require_between("--max-staff", highest, 1, MAX_STAFF)
         guess = max(
             (each.staff for each in _call_channel(scenario, self.channel).shifts), default=1
         )
@@ -140,11 +169,56 @@ class _Dial:
         return sum(shift.staff for shift in _call_channel(scenario, self.channel).shifts)
 
 
-def _require_between(option: str, value: int, low: int, high: int) -> None:
-    if value not in range(low, high + 1):
-        raise InputError(
-            f"is {value!r}; give a whole number from {low:,} to {high:,}", Place(option)
-        )
+@dataclass(frozen=True)
+class _AddedShift(_Dial):
+    """One policy, with any number of people on `shift` beside the channel's own."""
+
+    shift: Section
+
+    def scenario_with(self, number: int) -> Scenario:
+        if (
+            _call_channel(self.arm.scenario, self.channel).needs
+            and "skills" not in self.shift.entries
+        ):
+            problem = f"calls on {self.channel} need a skill; give the shift some, as skills: [en]"
+            raise InputError(problem, _ADD)
+        extra = Section({**self.shift.entries, "staff": Scalar(str(number), _ADD)}, _ADD)
+        written = entries_at(self.what_if.document(self.arm.variant), "channels", self.channel)
+        key = f"channels.{self.channel}"
+        changes: dict[str, Node] = {
+            f"{key}.{form}": Scalar("", _ADD, null=True)
+            for form in ("staff", "rota")
+            if form in written
+        }
+        changes[f"{key}.shifts"] = Items((*self._own_shifts(written), extra), _ADD)
+        return self.what_if.build(self.arm.variant, changes, f"{self.key}={number}")
+
+    def _own_shifts(self, written: Mapping[str, Node]) -> Sequence[Node]:
+        given = {key: node for key, node in written.items() if not is_null(node)}
+        if "rota" in given:
+            scenario = self.arm.scenario
+            order = scenario.population.date_order if scenario.population else None
+            return rota_rows(given["rota"], Context(start=scenario.start, date_order=order))
+        if "staff" in given:
+            return [Section({"staff": given["staff"]}, given["staff"].place)]
+        return items_of(given["shifts"])
+
+
+def _shift_to_add(add: str | Mapping[str, object]) -> Section:
+    unreadable = InputError(f"is not a shift; write it like {_EXAMPLE_SHIFT}", _ADD)
+    if isinstance(add, str):
+        if ": " not in add:
+            raise unreadable
+        shift = parse_value(add if add.lstrip().startswith("{") else f"{{{add}}}", _ADD)
+    else:
+        shift = from_data(add, _ADD)
+    entries = entries_of(shift, "a shift")
+    if not entries or any(is_null(node) for node in entries.values()):
+        raise unreadable
+    for key in ("staff", "name"):
+        if key in entries:
+            raise InputError(f'the search says how many work this shift; remove "{key}"', _ADD)
+    return Section(entries, _ADD)
 
 
 def _call_channel(scenario: Scenario, name: str) -> CallChannel:
@@ -162,9 +236,9 @@ def _staff_key(arm: Arm, name: str) -> str:
         return f"channels.{name}.staff"
     listed = written.get("shifts")
     if listed is None:
-        problem = "has a rota file; find a rota with --shifts FILE, or name a parameter with --vary"
+        problem = f"has a rota file; {_ADD_OR_REPLACE}"
     elif any(shift.name for shift in shifts):
-        problem = "has named workers; add a shift with staff and name its key with --vary"
+        problem = f"has named workers; {_ADD_OR_REPLACE}"
     elif isinstance(listed, dict):
         return f"channels.{name}.shifts.staff"
     elif len(listed) == 1:
@@ -172,7 +246,7 @@ def _staff_key(arm: Arm, name: str) -> str:
     else:
         problem = (
             f"has {len(listed)} shifts; choose one, as in --vary channels.{name}.shifts.0.staff, "
-            "or find a rota with --shifts FILE"
+            f"or {_ADD_OR_REPLACE}"
         )
     where = f" (in variant {arm.variant})" if arm.variant else ""
     raise InputError(f"{name}{where} {problem}", Place("--channel"))

@@ -12,9 +12,8 @@ from typing import Literal, TypeAlias
 
 from outreach_abm.studies.study import Arm, Study
 from outreach_abm.studies.targets import Target
-from outreach_abm.studies.verdict import FRESH, Check, Verdict, judge, settle
+from outreach_abm.studies.verdict import FIRST_LOOK, FRESH, Check, Verdict, judge, settle
 
-FIRST_LOOK = 3
 # If these are the same with more staff, run by run, the added people had nothing to do.
 _FLOW = ("attempts", "wait_mean_min", "backlog", "inbound.calls", "inbound.wait_mean_min")
 

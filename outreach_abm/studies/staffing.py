@@ -14,7 +14,7 @@ from outreach_abm.studies.comparison import Comparison, RaisedFlag
 from outreach_abm.studies.staff_search import Finding
 from outreach_abm.studies.study import Arm
 from outreach_abm.studies.targets import Target
-from outreach_abm.studies.verdict import Check, Verdict, is_overload
+from outreach_abm.studies.verdict import Check, Verdict, expiry_warnings, in_words
 
 _NUMBERS = dict.fromkeys(("mean", "low", "high"), float)
 
@@ -26,6 +26,7 @@ class Answer:
     arm: Arm  # As the scenario has it.
     varied: str  # The dotted key that holds the number of staff.
     finding: Finding
+    added: str | None = None  # The shift, if `staff` counts people added to the channel's own.
 
     @property
     def staff(self) -> int | None:
@@ -75,11 +76,18 @@ class Answer:
         return arms
 
     @property
+    def warnings(self) -> list[str]:
+        if self.staff is None:
+            return []
+        return expiry_warnings(self.finding.arms[self.staff], self.finding.fresh[self.staff])
+
+    @property
     def why_none(self) -> str | None:
         if (obstacle := self.finding.obstacle) is None:
             return None
         target, start, end = obstacle.target, obstacle.from_staff, obstacle.to_staff
-        goal = f"A steady backlog on {target.channel}" if is_overload(target) else str(target)
+        goal = in_words(target)
+        goal = goal if goal == str(target) else goal[0].upper() + goal[1:]
         reason = {
             "no_gain": f"is missed even with {end:,} staff, where more would have nothing to do.",
             "worse": f"is missed with {start:,} staff, and gets worse with more.",
@@ -87,7 +95,7 @@ class Answer:
         }[obstacle.stop]
         earlier = [each.verdict for each in self.finding.trials if each.staff == start - 1]
         others = [
-            "a steady backlog" if check.is_overload else str(check.target)
+            in_words(check.target)
             for check in (earlier[-1].checks if earlier else ())
             if not check.passes and check.target != target
         ]
@@ -103,7 +111,9 @@ class Answer:
             "confirmed": {} if staff is None else self.means[staff],
             "too_close_to_call": bool(self.too_close),
             "why_none": self.why_none,
+            "warnings": self.warnings,
             "varied": self.varied,
+            "added": self.added,
             "answer": None if staff is None else self._point(staff),
             "one_fewer": None if staff is None else self._point(staff - 1),
             "one_more": None if staff is None else self._point(staff + 1),
@@ -207,7 +217,7 @@ class Staffing:
         """What `--json` prints."""
         policies = {each.arm.key: each.to_dict() for each in self.answers}
         lead = self.neediest.arm.key
-        headline = ("staff", "confirmed", "too_close_to_call", "why_none")
+        headline = ("staff", "confirmed", "too_close_to_call", "why_none", "warnings", "added")
         return {
             "database": None if self.database is None else str(self.database),
             "study": self.study,

@@ -2,13 +2,13 @@
 
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Literal, TypeAlias, TypedDict, get_args
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, get_args
 
 import pandas as pd
 
@@ -143,6 +143,13 @@ def notices_of(arms: Iterable[Arm]) -> list[str]:
     return list(dict.fromkeys(text for arm in arms for text in arm.scenario.notices))
 
 
+class Stored(Protocol):
+    """A study's result, which knows where it was saved."""
+
+    database: Path | None
+    study: int | None
+
+
 class Study:
     """A study in progress. Call `simulate` for as many rounds as the question needs."""
 
@@ -178,6 +185,12 @@ class Study:
             arm.flags[run.replication] = run.result.flags
             if self.writer:
                 self.writer.add(run)
+
+    def finish(self, result: Stored, summary: Callable[[], Mapping[str, Any]]) -> None:
+        """Store the summary, if there is a database, and tell `result` where it went."""
+        if writer := self.writer:
+            writer.finish({k: v for k, v in summary().items() if k not in ("database", "study")})
+            result.database, result.study = writer.path, writer.study
 
     def _restore(self, interrupted: Interrupted, arm: Arm, replications: list[int]) -> list[int]:
         """Give the arm its stored runs, and return the replications that are still to do."""

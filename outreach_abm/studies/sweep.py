@@ -78,7 +78,7 @@ def run_sweep(options: Options, vary: Vary, metrics: Sequence[str] = ()) -> Swee
             Place("--vary"),
         )
     points, scenarios = {}, {}
-    for variant, *values in product(what_if.variants, *(values for _, values in axes)):
+    for variant, values in product(what_if.variants, product(*(values for _, values in axes))):
         point = Point(variant, dict(zip((key for key, _ in axes), values, strict=True)))
         scenario = what_if.build(*point)
         points[scenario.variant], scenarios[scenario.variant] = point, scenario
@@ -90,11 +90,7 @@ def run_sweep(options: Options, vary: Vary, metrics: Sequence[str] = ()) -> Swee
             _check_metrics(metrics, {name for arm in arms for name in arm.metrics[0]})
         study.simulate((arm, range(arm.scenario.replications)) for arm in arms)
         result = Sweep(arms, points=points)
-        if writer := study.writer:
-            summary = result.to_dict()
-            del summary["database"], summary["study"]
-            writer.finish(summary)
-            result.database, result.study = writer.path, writer.study
+        study.finish(result, result.to_dict)
     return result
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from outreach_abm.analysis.intervals import Estimate, estimate
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.metrics.overload import MOST_EXPIRING
 from outreach_abm.scenario.schema import CallChannel, Scenario
 from outreach_abm.studies.study import Arm, Study
 from outreach_abm.studies.targets import Target
@@ -16,9 +17,16 @@ Status: TypeAlias = Literal["met", "unmet", "close"]
 
 # A search numbers its replications from 0, and its confirmation from here.
 FRESH = 1_000_000
+FIRST_LOOK = 3  # The fewest replications that anything is judged on.
+CLOSE_FACTOR = 8  # A close call gets this many times the replications.
 # Chance alone makes a steady backlog look as if it grew, in up to one short run in six.
 MOST_GROWING = 0.25
-_GROWING = ".backlog_growing"
+_RULES = {
+    "backlog_growing": "a steady backlog on {}",
+    "overload": "a load of at most 100% on {}",
+    "expired_untried": "the limit of a tenth of {}'s orders expiring untried",
+}
+_CUT_BY_EXPIRY = {"wait_mean_min", "wait_p90_min", "backlog"}
 
 
 @dataclass(frozen=True)
@@ -63,15 +71,60 @@ class Verdict:
 
 
 def is_overload(target: Target) -> bool:
-    """Whether this is the limit on a growing backlog, which nobody has to ask for."""
-    return target.metric.endswith(_GROWING)
+    """Whether this is one of the limits on overload, which nobody has to ask for."""
+    return target.metric.rpartition(".")[2] in _RULES
+
+
+def in_words(target: Target) -> str:
+    """The target as it was asked, or what a limit on overload stands for."""
+    rule = _RULES.get(target.metric.rpartition(".")[2])
+    return str(target) if rule is None else rule.format(target.channel)
 
 
 def with_steady_backlog(targets: Sequence[Target], channel: str) -> list[Target]:
-    """`targets`, and no growing backlog on `channel` or on any channel that they name."""
+    """`targets`, and no overload on `channel` or on any channel that they name.
+
+    Expiry cuts waits and backlogs short, so a limit on those brings one on expiry, unless
+    `targets` has its own.
+    """
     named = {each.channel.casefold(): each.channel for each in targets if each.channel}
-    channels = (named | {channel.casefold(): channel}).values()
-    return [*targets, *(Target(name + _GROWING, "<=", MOST_GROWING, True) for name in channels)]
+    rules = []
+    for key, name in (named | {channel.casefold(): channel}).items():
+        rules += [Target(f"{name}.backlog_growing", "<=", MOST_GROWING, True)]
+        rules += [Target(f"{name}.overload", "<=", 0, True)]
+        asked = {each.base.casefold().removeprefix(f"{key}.") for each in targets}
+        if asked & _CUT_BY_EXPIRY and "expired" not in asked:
+            rules += [Target(f"{name}.expired_untried", "<=", MOST_EXPIRING, True)]
+    return [*targets, *rules]
+
+
+def expiry_warnings(arm: Arm, verdict: Verdict) -> list[str]:
+    """A sentence for each wait or backlog that passes with some help from expiry."""
+    found = []
+    for check in verdict.checks:
+        name, _, measure = check.target.base.rpartition(".")
+        if measure in _CUT_BY_EXPIRY and check.passes:
+            share = np.mean([_expired_untried(arm.metrics[r], name) for r in verdict.replications])
+            if share >= 0.005:
+                found.append(
+                    f"{check.target.base} leaves out the waiting that expiry cuts short: up to "
+                    f"{share:.0%} of orders expire untried. A service_level counts them as missed."
+                )
+    return list(dict.fromkeys(found))
+
+
+def most_replications(first: int, given: int | None) -> int:
+    """`--max-replications`, or its default, for verdicts that start with `first`."""
+    most = min(CLOSE_FACTOR * first, FRESH) if given is None else given
+    return require_between("--max-replications", most, first, FRESH)
+
+
+def require_between(option: str, value: int, low: int, high: int) -> int:
+    if value not in range(low, high + 1):
+        raise InputError(
+            f"is {value!r}; give a whole number from {low:,} to {high:,}", Place(option)
+        )
+    return value
 
 
 def settle(
@@ -94,7 +147,7 @@ def settle(
 
 def judge(arm: Arm, targets: Sequence[Target], replications: range) -> Verdict:
     """The verdict on replications that `arm` already has. An unknown metric is an InputError."""
-    runs = [_with_growth(arm, each) for each in replications]
+    runs = [_with_overload(arm, each) for each in replications]
     names = dict.fromkeys(name for run in runs for name in run)
     checks = (
         _check(given, target, runs, arm.scenario)
@@ -104,10 +157,24 @@ def judge(arm: Arm, targets: Sequence[Target], replications: range) -> Verdict:
     return Verdict(tuple(checks), replications)
 
 
-def _with_growth(arm: Arm, replication: int) -> dict[str, float | None]:
+def _with_overload(arm: Arm, replication: int) -> dict[str, float | None]:
+    run = dict(arm.metrics[replication])
     growing = {flag.channel for flag in arm.flags[replication] if flag.kind == "backlog_growing"}
-    growth = {name + _GROWING: float(name in growing) for name in arm.scenario.channels}
-    return arm.metrics[replication] | growth
+    for name in arm.scenario.channels:
+        is_deserted = run.get(f"{name}.staff_hours") == 0 and not run.get(f"{name}.expired")
+        is_stuck = is_deserted and bool(run.get(f"{name}.backlog"))
+        run[f"{name}.backlog_growing"] = float(name in growing or is_stuck)
+        run[f"{name}.overload"] = (run.get(f"{name}.end_load") or 0) - 1
+        run[f"{name}.expired_untried"] = _expired_untried(run, name)
+    return run
+
+
+def _expired_untried(run: Mapping[str, float | None], name: str) -> float:
+    """At most this share of orders expired with no attempt."""
+    expired, untried, orders = (
+        run.get(f"{name}.{key}") or 0 for key in ("expired", "never_attempted", "orders")
+    )
+    return min(expired, untried) / max(orders, 1)
 
 
 def _check(

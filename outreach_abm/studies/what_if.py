@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import reduce
 
 from outreach_abm.core.errors import InputError, Place
-from outreach_abm.scenario.changes import Change
-from outreach_abm.scenario.load import _open
+from outreach_abm.scenario.changes import Change, apply
+from outreach_abm.scenario.load import SHARED_KEYS, open_draft
 from outreach_abm.scenario.nodes import Node, Scalar, entries_at, to_plain
 from outreach_abm.scenario.schema import Scenario
 from outreach_abm.studies.study import Options
-
-_SHARED_KEYS = ("variants", "name", "seed", "replications")
 
 
 def label(value: Node) -> str:
@@ -24,7 +23,7 @@ class WhatIf:
     """Reads a scenario once, and builds it with any values. `option` is named in errors."""
 
     def __init__(self, options: Options, option: str) -> None:
-        self._draft = _open(options.scenario, options.changes())
+        self._draft = open_draft(options.scenario, options.changes())
         self._option = option
         self.variants = list(self._draft.variants) or [""]
 
@@ -46,7 +45,7 @@ class WhatIf:
         seen: list[str] = []
         for key in keys:
             dotted, place = self.dotted(key), Place(self._option, key=key)
-            if dotted.partition(".")[0] in _SHARED_KEYS:
+            if dotted.partition(".")[0] in SHARED_KEYS:
                 raise InputError("every point shares this key; give it once, with --set", place)
             for other in seen:
                 if _holds(dotted, other) or _holds(other, dotted):
@@ -59,10 +58,14 @@ class WhatIf:
                 )
             seen.append(dotted)
 
-    def build(self, variant: str, values: Mapping[str, Node]) -> Scenario:
-        """The file's `variant`, then `values`. Its `variant` is named for both."""
-        parts = [variant, *(f"{key}={label(value)}" for key, value in values.items())]
-        name = ",".join(part for part in parts if part)
+    def document(self, variant: str) -> Node:
+        """The scenario as it is written, after `variant`'s changes."""
+        return reduce(apply, self._draft.variants.get(variant, ()), self._draft.document)
+
+    def build(self, variant: str, values: Mapping[str, Node], called: str = "") -> Scenario:
+        """The file's `variant`, then `values`. It is named for both, or the values are `called`."""
+        parts = [called] if called else [f"{key}={label(value)}" for key, value in values.items()]
+        name = ",".join(part for part in (variant, *parts) if part)
         changes = [Change(self.dotted(key), value) for key, value in values.items()]
         own = self._draft.variants
         draft = replace(self._draft, variants={**own, name: [*own.get(variant, ()), *changes]})

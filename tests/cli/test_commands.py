@@ -84,10 +84,10 @@ def test_names_cannot_drive_the_terminal(outreach):
 
 
 def test_check_restates_the_file(outreach):
-    status, printed, _ = outreach("check", "clinic")
+    status, printed, _ = outreach("check", "clinic", "--set", "days=2")
     printed = " ".join(printed.split())
     assert status == 0
-    for words in ("180 days from Monday", "5,000 patients", "4 staff (Mon-Fri 09:00-17:00)"):
+    for words in ("2 days from Monday", "5,000 patients", "4 staff (Mon-Fri 09:00-17:00)"):
         assert words in printed
 
 

@@ -47,7 +47,17 @@ def test_a_name_adds_no_tag_to_the_page():
 def test_a_browser_draws_the_chart_with_a_name_as_typed(tmp_path):
     path = tmp_path / "page.html"
     path.write_text(page_of(NAME), encoding="utf-8")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--enable-logging=stderr", "--dump-dom"]
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--enable-logging=stderr",
+        "--dump-dom",
+    ]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("--no-sandbox")
     command = ["chromium", *flags, f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]

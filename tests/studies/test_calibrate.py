@@ -215,6 +215,7 @@ def erlang_a(service_min, patience_min, staff):
     return {"human.utilization": chances @ busy / staff, "human.inbound.abandoned": abandoned}
 
 
+@pytest.mark.slow
 def test_parameters_come_back_from_queueing_theory(tmp_path):
     path = write_scenario(tmp_path, LINE, {"parameters": {"wrap": 0}})
     observed = erlang_a(3.5, 2, 4)

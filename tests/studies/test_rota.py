@@ -19,8 +19,10 @@ from outreach_abm.analysis.covering import Covering
 from outreach_abm.cli.main import app
 from outreach_abm.core.errors import InputError
 from outreach_abm.report.rota import rota_lines
+from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.load import bundled_path, load_scenario
 from outreach_abm.studies.rota import cheapest_rota
+from outreach_abm.studies.rota_files import read_allowed
 from outreach_abm.studies.study import Options
 
 ANSWERED = "human.inbound.service_level"
@@ -173,6 +175,15 @@ def test_names_stay_text_and_read_back(tmp_path):
     assert not any(cell.startswith(("=", "@")) for cell in cells)
     rota = with_rota(tmp_path / "scenario.yaml", found.path).channels["human"].shifts
     assert [shift.name for shift in rota] == ["=1+1", "@Zoë"]
+
+
+def test_shifts_are_found_beside_a_bundled_scenario(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len(read_allowed("peak-shifts.csv", "peak", Context())) == 8
+    with pytest.raises(InputError, match="there is no file"):
+        read_allowed("peak-shifts.csv", "mine.yaml", Context())
+    (tmp_path / "peak-shifts.csv").write_text("weekdays,hours\nMon,09:00-17:00\n")
+    assert len(read_allowed("peak-shifts.csv", "peak", Context())) == 1
 
 
 def test_no_file_is_replaced(tmp_path):

@@ -96,6 +96,7 @@ def test_bad_input_in_mid_run_changes_no_file(workers, monkeypatch):
     assert not Path("new.sqlite").exists()
 
 
+@pytest.mark.slow
 def test_moving_to_a_pool_midway_changes_no_result(monkeypatch):
     alone = outreach_abm.run(TEXTS, workers=1, events="all")
     pools = []

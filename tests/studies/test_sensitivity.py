@@ -104,6 +104,7 @@ def test_whole_values_give_the_first_at_which_the_other_is_best():
     assert (found.above, found.value, found.low, found.high) == ("fixed/calls", 8, 8, 8)
 
 
+@pytest.mark.slow
 def test_arithmetic_on_metrics_with_chance():
     # Each response is worth 2, so texts gain 0.6 - price for each patient, and calls lose 0.36.
     metric = "2 * responded * patients - sms.cost - voice.cost"
@@ -205,6 +206,7 @@ def assert_ishigami(indices, width):
             assert margin < width
 
 
+@pytest.mark.slow
 def test_sobol_indices_of_ishigami():
     design = Design("sobol", 3, 4096, seed=1)
     points = design.points()
@@ -213,6 +215,7 @@ def test_sobol_indices_of_ishigami():
     assert_ishigami(design.indices(points, np.stack([y, y], axis=1)), width=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_sobol_indices_of_ishigami_as_an_outcome():
     outcome = f"cos(a - {pi / 2}) * (1 + 0.1 * c**4) + 7 * (1 - cos(b)**2)"

@@ -103,6 +103,71 @@ def test_a_growing_backlog_is_never_met(staff):
     assert "that counts as a miss" in " ".join(" ".join(staffing_lines(found)).split())
 
 
+TRICKLE = """
+days: 14
+population: {size: 200}
+channels:
+  human: {kind: call, shifts: [{hours: "09:00-12:00", staff: 1}], talk_time: 90 min}
+actions:
+  call: {channel: human}
+policies:
+  few: {kind: rules, rules: [{when: "patient // 3 == day", action: call}]}
+"""
+
+
+@pytest.mark.parametrize("days", [5, 10, 14])
+def test_end_load_worked_by_hand(staff, days):
+    # A person does 2 of each day's 3 orders.
+    found = staff(["human.reached > 0"], TRICKLE, {"days": days})
+    loads = found.confirmed.query("metric == 'human.end_load'").set_index("staff")["mean"]
+    assert found.staff == 2
+    assert loads.to_dict() == pytest.approx({1: 1.5, 2: 0.75, 3: 0.5})
+
+
+def test_overload_too_slight_for_the_flag_is_a_miss(staff):
+    # 15 orders a week, and time for 14.
+    extra = "patient // 2 == day or (patient >= 100 and patient - 100 == day and weekday == 0)"
+    found = staff(["human.reached > 0"], TRICKLE, {"policies": {"few": {"rules": [
+        {"when": extra, "action": "call"}
+    ]}}})  # fmt: skip
+    fewer = found.to_dict()["policies"]["few"]["one_fewer"]
+    assert (found.staff, fewer["flags"]) == (2, [])
+    assert fewer["metrics"]["human.end_load"]["mean"] == pytest.approx(15 / 14)
+    lines = staffing_lines(found)
+    assert "human gets 107.1% of the work" in " ".join(lines)
+    assert next(line for line in lines if line.split()[:1] == ["1"]).endswith("overloaded")
+
+
+def test_a_wait_is_not_met_by_letting_orders_expire(staff):
+    # Nobody waits over 50 min, whatever the staff. With 3, a quarter expire; with 4, none.
+    expiring, wait = "channels: {human: {expires: 50 min}}", "human.wait_p90_min <= 1 h"
+    found = staff([wait], BATCH, expiring)
+    assert (found.staff, found.to_dict()["warnings"]) == (4, [])
+    allowed = staff([wait, "human.expired <= 3"], BATCH, expiring)
+    assert allowed.staff == 3
+    assert "25% of orders expire untried" in allowed.to_dict()["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("team", "expected"),
+    [
+        ({"staff": 1}, 3),
+        ({"staff": None, "shifts": [{"name": "Ana"}, {"staff": 1}]}, 2),
+        ({"staff": None, "rota": "rota.csv"}, 1),
+        ({"staff": 5}, 0),
+    ],
+)
+def test_how_many_more_of_a_shift(staff, tmp_path, team, expected):
+    (tmp_path / "rota.csv").write_text(
+        "Name;Weekdays;Hours;Staff;Until\nAna;Mon;0:00-8:00;;\n;Mon;0:00-8:00;2;\n"
+        "Bo;Mon;0:00-8:00;;2026-12-31\n"
+    )
+    layer = {"channels": {"human": team}}
+    found = staff(["human.service_level >= 100%"], BATCH, layer, add="hours: 00:00-04:00")
+    assert found.staff == expected  # It takes 4 in all.
+    assert f"{expected} more staff" in " ".join(staffing_lines(found))
+
+
 def test_no_work_needs_nobody_but_a_shut_line_is_not_idle(staff):
     found = staff(["human.service_level >= 75%"], BATCH, "policies: {nobody: {kind: none}}")
     assert found.summary.staff.tolist() == [3, 0]
@@ -145,6 +210,9 @@ TWO_SHIFTS = "channels: {human: {staff: null, shifts: [{staff: 1}, {staff: 1}]}}
         ("cost < 1", {}, {"channel": "humans"}, 'did you mean "human"'),
         ("cost < 1", "channels: {sms: {kind: message}}", {"channel": "sms"}, "has no staff"),
         ("cost < 1", TWO_SHIFTS, {}, "--vary channels.human.shifts.0.staff"),
+        ("cost < 1", {}, {"add": "Mon-Fri 09:00-17:00"}, 'like "weekdays: Mon-Fri, hours'),
+        ("cost < 1", {}, {"add": "hours: 09:00-17:00, staff: 2"}, 'remove "staff"'),
+        ("cost < 1", "channels: {human: {needs: language}}", {"add": {"weekdays": "Mon"}}, "skill"),
         ("cost < 1", {}, {"vary": "days"}, "adds no staff"),
         ("cost < 1", {}, {"max_replications": 2}, "from 5 to"),
         ("cost < 1", {}, {"max_staff": 0}, "from 1 to"),

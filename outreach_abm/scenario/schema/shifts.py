@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from difflib import get_close_matches
@@ -119,36 +119,47 @@ def read_shifts(node: Node, context: Context) -> tuple[Shift, ...]:
 
 
 def read_rota(node: Node, context: Context) -> tuple[Shift, ...]:
-    """A table with a row for each shift, and a column for each of a shift's keys."""
-    table = context.table(node, _COLUMNS)
+    return read_shifts(Items(tuple(rota_rows(node, context)), node.place), context)
+
+
+def rota_rows(
+    node: Node, context: Context, numbers: Sequence[str] = (), max_rows: int = MAX_ROTA_ROWS
+) -> list[Section]:
+    """Each row of the table that `node` names, as a shift would be written in a scenario.
+
+    The table has a column for each of a shift's keys, and may have more that hold `numbers`.
+    """
+    columns = (*_COLUMNS, *numbers)
+    table = context.table(node, columns)
     header = Place(table.file)
-    if not 0 < len(table) <= MAX_ROTA_ROWS:
+    if not 0 < len(table) <= max_rows:
         raise InputError(
-            f"the rota has {len(table):,} rows; give it from 1 to {MAX_ROTA_ROWS:,}", header
+            f"the table has {len(table):,} rows; give it from 1 to {max_rows:,}", header
         )
     for name in table.names:
-        near = get_close_matches(name.casefold(), _COLUMNS, n=1, cutoff=0.75)
+        near = get_close_matches(name.casefold(), columns, n=1, cutoff=0.75)
         if near and not table.has(near[0]):
             raise InputError(f'unknown column {quote(name)}; did you mean "{near[0]}"?', header)
-        if not near:
+        if name.casefold() not in columns:
             context.notices.append(f"{header.file}: column {quote(name)} is not used.")
     for name in ("weekdays", "hours"):
         table.require(name, node.place)
-    cells = {name: table.texts(name) for name in _COLUMNS if table.has(name)}
+    cells = {name: table.texts(name) for name in columns if table.has(name)}
     for name in ("from", "until"):
         if name in cells:
             days = table.dates(name).astype("datetime64[D]").tolist()
             cells[name] = ["" if day is None else str(day) for day in days]
-    if "staff" in cells:
-        counts = table.numbers("staff").tolist()
-        cells["staff"] = ["" if math.isnan(count) else f"{count:g}" for count in counts]
+    for name in ("staff", *numbers):
+        if name in cells:
+            amounts = table.numbers(name).tolist()
+            cells[name] = ["" if math.isnan(amount) else f"{amount:.15g}" for amount in amounts]
     rows = []
     for row in range(len(table)):
-        entries = {
+        entries: dict[str, Node] = {
             name: Scalar(texts[row], table.place(row, name))
             for name, texts in cells.items()
             # An empty cell under these is a slip, and must not mean around the clock.
             if texts[row] or name in ("weekdays", "hours")
         }
         rows.append(Section(entries, replace(table.place(row, "hours"), key="")))
-    return read_shifts(Items(tuple(rows), node.place), context)
+    return rows

@@ -12,6 +12,8 @@ from outreach_abm.core.arrays import Categories, Column, Flags, Floats, Ints, as
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario import cells
 from outreach_abm.scenario.tables import Table, quote, read_table
+from outreach_abm.store import logged_run
+from outreach_abm.store.logged_run import LoggedRun, choose_run
 
 Data: TypeAlias = str | Path | pd.DataFrame
 
@@ -98,9 +100,12 @@ class TrialData:
     Every mask is over those rows too, so read columns again after `exclude`.
     """
 
-    def __init__(self, data: Table | pd.DataFrame, source: str, *, is_run: bool = False) -> None:
+    def __init__(
+        self, data: Table | pd.DataFrame, source: str, run: LoggedRun | None = None
+    ) -> None:
         self.source = source
-        self.is_run = is_run
+        self.run = run
+        self.is_run = is_run = run is not None
         self.exclusions: list[Exclusion] = []
         self._columns: Table | _FrameColumns
         self._number: Callable[[int], object]
@@ -203,13 +208,7 @@ def is_missing(column: Column) -> Flags:
 
 
 def is_database(data: Data) -> bool:
-    if isinstance(data, pd.DataFrame) or not Path(data).is_file():
-        return False
-    try:
-        with Path(data).open("rb") as file:
-            return file.read(16) == b"SQLite format 3\0"
-    except OSError:
-        return False  # The table reader says why.
+    return not isinstance(data, pd.DataFrame) and logged_run.is_database(Path(data))
 
 
 def load_trial(data: Data, names: Sequence[str], **run: Unpack[RunOptions]) -> TrialData:
@@ -218,12 +217,10 @@ def load_trial(data: Data, names: Sequence[str], **run: Unpack[RunOptions]) -> T
     From a results database this is the `patients` view of one run.
     """
     if not isinstance(data, pd.DataFrame) and is_database(data):
-        from outreach_abm.store.one_run import choose_run
-
         chosen = choose_run(Path(data), **run)
-        patients = chosen.read("patients")
+        patients = chosen.view("patients")
         # The view has the columns of every study in the file.
-        return TrialData(patients.dropna(axis=1, how="all"), str(chosen), is_run=True)
+        return TrialData(patients.dropna(axis=1, how="all"), str(chosen), chosen)
     for option, value in run.items():
         if value is not None:
             raise InputError(f"--{option} chooses a run of a results database; leave it out")

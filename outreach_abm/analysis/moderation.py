@@ -1,0 +1,116 @@
+"""One randomization's regression: the arm, centered moderators, and each arm x moderator."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outreach_abm.analysis.wald import Fit, fit_gee, fit_linear, fit_logistic, independent_terms
+from outreach_abm.core.arrays import Categories, Column, Floats, Ints
+
+MAIN = "main"
+
+
+@dataclass(frozen=True)
+class Randomized:
+    """Patients who were randomized among the same options. No value is missing."""
+
+    patients: Ints
+    arms: Ints
+    outcome: Floats
+    moderators: Mapping[str, Column]
+    controls: Sequence[Column] = ()  # Adjusted for, and not tested.
+
+
+@dataclass(frozen=True)
+class Regression:
+    design: Floats
+    outcome: Floats
+    patients: Ints
+    tested: Mapping[str, Ints]  # The terms of MAIN, and of each moderator's interactions.
+
+    def fit(self) -> Fit | None:
+        """Logistic for a 0/1 outcome, otherwise linear. None if there is nothing to fit."""
+        outcome = self.outcome
+        if len(outcome) <= len(self.design) or outcome.min() == outcome.max():
+            return None
+        is_binary = ((outcome == 0) | (outcome == 1)).all()
+        return (fit_logistic if is_binary else fit_linear)(self.design, outcome)
+
+
+def centered_terms(column: Column) -> Floats:
+    """A number's row, or one for each category but the first that occurs; none if constant."""
+    if isinstance(column, Categories):
+        return _indicators(column.codes)
+    if not len(column) or (spread := np.ptp(column)) == 0:
+        return np.empty((0, len(column)))
+    terms: Floats = ((column - column.mean()) / spread)[None]
+    return terms
+
+
+def _indicators(codes: Ints) -> Floats:
+    counts = np.bincount(codes)
+    levels = counts.nonzero()[0][1:, None]
+    terms: Floats = (codes == levels) - counts[levels] / max(len(codes), 1)
+    return terms
+
+
+def regression(groups: Sequence[Randomized]) -> Regression:
+    """Each group gets its own terms, so that only arms that were drawn against each other meet.
+
+    A term that the data cannot tell from earlier ones, as with an empty cell, is left out.
+    """
+    designs, tests = [], []
+    for group in groups:
+        count = len(group.arms)
+        arms = _indicators(group.arms)
+        moderators = {name: centered_terms(column) for name, column in group.moderators.items()}
+        untested = [np.ones((1, count)), *map(centered_terms, group.controls), *moderators.values()]
+        tested = {MAIN: arms} | {
+            name: (arms[:, None] * terms).reshape(len(arms) * len(terms), count)
+            for name, terms in moderators.items()
+        }
+        designs.append(np.concatenate([*untested, *tested.values()]))
+        tests += [""] * sum(map(len, untested))
+        tests += [name for name, terms in tested.items() for _ in terms]
+    design = _side_by_side(designs)
+    kept = independent_terms(design)
+    names = np.array(tests)[kept]
+    return Regression(
+        design[kept],
+        np.concatenate([group.outcome for group in groups]),
+        np.concatenate([group.patients for group in groups]),
+        {name: (names == name).nonzero()[0] for name in (MAIN, *groups[0].moderators)},
+    )
+
+
+def fit_together(stages: Sequence[Regression]) -> list[Fit | None]:
+    """One GEE for the 0/1 outcomes of all stages, each with its own coefficients.
+
+    A stage whose own fit fails or separates would keep the rest from settling, and keeps that fit.
+    """
+    fits = [stage.fit() for stage in stages]
+    sound = {number: fit for number, fit in enumerate(fits) if fit and not fit.separated}
+    if not sound:
+        return fits
+    joint = fit_gee(
+        _side_by_side([stages[number].design for number in sound]),
+        np.concatenate([stages[number].outcome for number in sound]),
+        np.concatenate([stages[number].patients for number in sound]),
+        np.concatenate([fit.coefficients for fit in sound.values()]),
+    )
+    first = 0
+    for number, fit in sound.items():
+        own = slice(first, first := first + len(fit.coefficients))
+        fits[number] = joint and replace(
+            joint, coefficients=joint.coefficients[own], covariance=joint.covariance[own, own]
+        )
+    return fits
+
+
+def _side_by_side(designs: Sequence[Floats]) -> Floats:
+    if len(designs) == 1:
+        return designs[0]
+    from scipy.linalg import block_diag
+
+    return np.asarray(block_diag(*designs), np.float64)

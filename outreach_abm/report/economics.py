@@ -12,13 +12,12 @@ _THRESHOLDS_SHOWN = (0.05, 0.1, 0.2, 0.3)
 
 def economics_lines(result: Economics) -> list[str]:
     plural = "s" if result.replications > 1 else ""
+    source = f"Study {result.study} in {result.database}"
     more = "more" if result.better == "higher" else "fewer"
     names = Column([""], [_name(result, row["strategy"]) for row in result.rows], left=True)
     totals = [("Total cost", "cost"), (result.outcome, "outcomes")]
     lines = [
-        *wrap(
-            f"Study {result.study} in {result.database}: {result.replications} replication{plural}"
-        ),
+        *wrap(f"{source}: {result.replications} replication{plural}"),
         *wrap(f"One outcome is one {more} {result.unit}."),
         *wrap("Figures are totals for a run" + (", with 95% intervals." if plural else ".")),
         "",

@@ -12,12 +12,13 @@ _PLACE = Place("--outcome")
 _OF_PATIENTS = {
     "responded": "patient who responds",
     "opted_out": "patient who opts out",
+    "dropped_out": "patient who drops out",
     "never_reached": "patient who is never reached",
     "adherence": "patient adherent on every day followed",
     "lapsed": "patient lapsed on every day followed",
 }
 _CHANNEL_SHARES = ("service_level", "reached_in_target", "utilization", "abandoned")
-_NOT_OUTCOMES = ("cost", "patients", "follow_up_unfinished", "dropped_out")
+_NOT_OUTCOMES = ("cost", "patients", "follow_up_unfinished")
 
 
 @dataclass(frozen=True)
@@ -63,4 +64,6 @@ def count_outcome(runs: pd.DataFrame, metric: str, better: Better | None) -> Out
             "Patients still in follow-up add to the cost but not yet to the outcome, "
             "so each outcome looks dearer than it is."
         )
+    if name not in _OF_PATIENTS and "dropped_out" in runs and runs["dropped_out"].any():
+        notices.append("Patients who dropped out are taken to fare as the others did.")
     return Outcome(better, unit, runs[metric] * patients, tuple(notices))

@@ -21,8 +21,8 @@ def index(**keys):
     return {"policies": {"only": keys}}
 
 
-def ordered(run, action="call"):
-    return sorted(run.contacts[run.contacts.action == action].patient)
+def ordered(run, placed_from=0):
+    return sorted(set(run.contacts[run.contacts.ordered_min >= placed_from].patient))
 
 
 def test_fills_the_day_with_those_likeliest_to_respond():
@@ -36,6 +36,29 @@ def test_a_backlog_takes_its_share_of_the_day():
 
 def test_orders_nothing_without_staff_before_the_next_wake():
     assert ordered(simulate(CALLS, "start: 2027-01-09", shifts(weekdays="Mon-Fri"))) == []
+
+
+def test_a_retry_that_is_not_yet_due_takes_no_room():
+    layer = """
+        days: 2
+        channels:
+          human: {answer: 1e-6, no_answer_time: 10 min, retry: {attempts: 2, after: 3 days}}
+    """
+    run = simulate(CALLS, layer, shifts(hours="09:00-09:55"))
+    assert ordered(run, placed_from=DAY) == list(range(28, 34))
+
+
+def test_an_ease_is_not_renewed_while_waiting_would_gain_more():
+    # Patient 0 gains 3 times as much. Half of the ease would be left tonight, so renewal adds
+    # 3 x 0.5 fresh eases of patient 1, but its index is 3 x (0.5 + 0.5 log 0.5) = 0.46.
+    layer = """
+        days: 2
+        population: {size: 2}
+        patients:
+          barriers: {level: 0.4 if patient == 0 else 0.8, profiles: [{share: 1, has: [cost]}]}
+        actions: {call: {respond: 0, eases: {barrier: cost, by: 0.5, half_life: 39 h}}}
+    """
+    assert simulate(CALLS, layer, shifts(hours="09:00-09:05")).called() == [0, 1]
 
 
 def shifts(**shift):

@@ -55,9 +55,19 @@ class Capacity:
         self._needs = needs and observer.bind(needs, f"{name}/needs")
         self.answers: Floats = np.zeros(0)
         self.price = 0.0  # The gain for each minute of the best order that found no room.
+        self._tried_ms: dict[str, Ints] = {}
+        for action, spec in model.actions.items():
+            if spec.channel == name and (spec.retry or self._spec.retry).attempts > 1:
+                self._tried_ms[action] = tried_ms = np.zeros(observer.size, np.int64)
+                observer.history.on_attempt[action].append(tried_ms.__setitem__)
 
     def refresh(self, frame: Frame) -> None:
         self.answers = self._answering.chance(frame)
+
+    def reach_chance(self, action: str) -> Floats:
+        """That one of an order's attempts is answered."""
+        board = self._observer.board
+        return 1 - (1 - self.answers) ** board.actions[board.action_numbers[action]].most_attempts
 
     def answered_min(self, action: str | None) -> float:
         spec = self._spec
@@ -92,6 +102,10 @@ class Capacity:
         for action in self._observer.board.channels[self.name].actions.values():
             waiting = self._observer.reader("open", action.name)(frame)
             waiting = waiting & self.may_go(action.name, frame, until_ms)
+            if action.name in self._tried_ms:  # A retry that is not yet due takes no time.
+                tried = self._observer.board.book.attempts.reshape(-1, len(frame.rows))
+                due_ms = self._tried_ms[action.name] + action.retry_after_ms
+                waiting &= (tried[action.number] == 0) | (due_ms < until_ms)
             backlog_min += waiting * self.attempt_min(action.name)
         fits = np.ones(len(rows), np.bool_)
         if self._needs:

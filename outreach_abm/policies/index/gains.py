@@ -44,7 +44,7 @@ class Gains:
             action = beliefs.actions[name]
             new = {ease: by.mean(frame) * strength for ease, by in action.eases}
             reached = self._doses(gaps, new) if new else left_alone
-            eased = reached - left_alone
+            eased = (reached - left_alone) * _worth_renewing(new)
             well = (eased * days).sum(axis=0) + self._side_effects(action, frame, opt_out, days)
             restores = action.restores.mean(frame, lapsed=True) * strength
             restored = restores * (reached * lapsed_days).sum(axis=0)
@@ -79,6 +79,21 @@ class Gains:
             # On later days, other contacts may ease the barrier anyway.
             doses = doses + (dose_chance(gaps, texted, beliefs.adds) - doses) * often * (_AHEAD > 0)
         return doses
+
+
+def _worth_renewing(new: dict[Ease, Floats]) -> OneOrMany:
+    """The share of an ease's gain that renewing it later would not bring anyway.
+
+    With a part q of a fading ease left, renewal adds 1 - q of a fresh one's doses if it is the
+    last. Where it can be repeated, the Whittle index is less: 1 - q + q log q.
+    """
+    shares = []
+    for ease, by in new.items():
+        if ease.half_life_ms is None:
+            return 1.0
+        left = np.clip(ease.column / (by + 1e-9), 1e-9, 0.999).astype(np.float32)
+        shares.append(1 + left * np.log(left) / (1 - left))
+    return reduce(np.maximum, shares) if shares else 1.0
 
 
 def _fading(ease: Ease) -> OneOrMany:

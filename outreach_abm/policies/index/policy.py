@@ -82,8 +82,10 @@ class Index(Policy):
                 # It takes minutes that would have gone to the best order left out.
                 channel = self._channel(sequel)
                 forgone = channel.price * channel.attempt_min(sequel) / (channel.answers + 1e-9)
-                well = well + chance.mean(frame) * (if_reached[sequel][0] - forgone)
-                if_lapsed = if_lapsed + chance.mean(frame, True) * (if_reached[sequel][1] - forgone)
+                reaches = channel.reach_chance(sequel)
+                adds_well, adds_lapsed = (reaches * (gain - forgone) for gain in if_reached[sequel])
+                well = well + chance.mean(frame) * adds_well
+                if_lapsed = if_lapsed + chance.mean(frame, True) * adds_lapsed
             channel = self._channel(name)
             gains[name] = channel.answers * (well + lapsed * (if_lapsed - well))
             if self._spec.worth is not None:

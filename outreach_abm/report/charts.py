@@ -1,39 +1,61 @@
-"""Plotly charts in one theme. Give these functions plain text: they escape it."""
+"""Charts in one theme, as Plotly's JSON. Give these functions plain text: they escape it.
+
+Plotly's Python classes check every property, which takes longer than a small study runs.
+"""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import NamedTuple
+from math import isfinite
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
-from numpy.typing import ArrayLike
+
+from outreach_abm.analysis.intervals import Estimate
 
 # Okabe and Ito's colors, less the yellow, which is faint on white.
 COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#D55E00")
 # Lines differ by dash as well, for gray print and for when the colors repeat.
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
-_INK, _GRID = "#222222", "#E6E6E6"
-_AXIS = {"gridcolor": _GRID, "linecolor": _INK, "zeroline": False, "automargin": True}
-THEME = go.layout.Template(
-    layout={
-        "colorway": COLORS,
-        "font": {"family": "system-ui, sans-serif", "size": 13, "color": _INK},
-        "paper_bgcolor": "white",
-        "plot_bgcolor": "white",
-        "margin": {"l": 10, "r": 10, "t": 64, "b": 10},
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
-        "hoverlabel": {"namelength": -1},
-        "xaxis": _AXIS | {"showgrid": False, "showline": True, "ticks": "outside"},
-        "yaxis": _AXIS,
-    }
-)
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross")
+INK, MUTED, _GRID = "#1F2933", "#5F6B76", "#E9ECEF"
+_AXIS = {"gridcolor": _GRID, "linecolor": "#AEB6BE", "zeroline": False, "automargin": True}
+_AXIS |= {"title": {"font": {"size": 12, "color": MUTED}, "standoff": 10}, "fixedrange": True}
+_AXIS |= {"exponentformat": "none", "separatethousands": True, "tickcolor": "#AEB6BE"}
+_THEME = {
+    "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+    "paper_bgcolor": "white",
+    "plot_bgcolor": "white",
+    "height": 330,
+    "margin": {"l": 4, "r": 14, "t": 14, "b": 4},
+    "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0},
+    "hoverlabel": {"namelength": -1},
+    "xaxis": _AXIS | {"showgrid": False, "showline": True, "ticks": "outside"},
+    "yaxis": _AXIS | {"ticklabelstandoff": 4},
+}
+_NUMBER = ",.4~r"
+
+
+class Figure(dict[str, Any]):
+    """`data` and `layout`. `plotly.graph_objects.Figure` and `st.plotly_chart` both take one."""
+
+    @property
+    def data(self) -> list[dict[str, Any]]:
+        return self["data"]  # type: ignore[no-any-return]
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        return self["layout"]  # type: ignore[no-any-return]
+
+    def add(self, kind: str, **properties: Any) -> None:
+        """Add a trace. Its properties must be plain JSON."""
+        self.data.append({"type": kind, **properties})
 
 
 class Axis(NamedTuple):
     label: str
-    unit: str
+    unit: str = ""
     limits: tuple[float, float] | None = None
 
 
@@ -45,6 +67,10 @@ class Style:
     @property
     def tint(self) -> str:
         return "rgba({},{},{},0.18)".format(*bytes.fromhex(self.color[1:]))
+
+    @property
+    def marker(self) -> dict[str, Any]:
+        return {"color": self.color, "symbol": _SYMBOLS[DASHES.index(self.dash)], "size": 9}
 
 
 def styles_for(names: Iterable[str]) -> dict[str, Style]:
@@ -60,19 +86,24 @@ def as_text(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def new_chart(x: Axis, y: Axis) -> go.Figure:
-    def layout(axis: Axis) -> dict[str, object]:
-        return {"title": {"text": as_text(f"{axis.label} ({axis.unit})")}, "range": axis.limits}
+def new_chart(x: Axis, y: Axis) -> Figure:
+    chart = Figure(data=[], layout=deepcopy(_THEME))
+    for name, axis in (("xaxis", x), ("yaxis", y)):
+        title = f"{axis.label} ({axis.unit})" if axis.unit else axis.label
+        chart.layout[name]["title"] = chart.layout[name]["title"] | {"text": as_text(title)}
+        if axis.limits:
+            chart.layout[name]["range"] = compact(axis.limits)
+    return chart
 
-    return go.Figure(layout={"template": THEME, "xaxis": layout(x), "yaxis": layout(y)})
 
-
-def add_line(chart: go.Figure, name: str, estimates: pd.DataFrame, style: Style) -> None:
+def add_line(chart: Figure, name: str, estimates: pd.DataFrame, style: Style) -> None:
     """Draw `mean` against the index, with a band from `low` to `high` where both are known."""
     banded = estimates.dropna(subset=["low", "high"])
-    chart.add_scatter(
-        x=[*banded.index, *banded.index[::-1]],
-        y=_compact(np.concatenate([banded["high"], banded["low"].iloc[::-1]])),
+    along = compact(banded.index)
+    chart.add(
+        "scatter",
+        x=along + along[::-1],
+        y=compact(banded["high"]) + compact(banded["low"])[::-1],
         mode="none",
         fill="toself",
         fillcolor=style.tint,
@@ -80,25 +111,27 @@ def add_line(chart: go.Figure, name: str, estimates: pd.DataFrame, style: Style)
         showlegend=False,
         hoverinfo="skip",
     )
-    chart.add_scatter(
-        x=list(estimates.index),
-        y=_compact(estimates["mean"]),
-        mode="lines",
+    chart.add(
+        "scatter",
+        x=compact(estimates.index),
+        y=compact(estimates["mean"]),
+        mode="lines" if len(estimates) > 1 else "markers",
         name=as_text(name),
         legendgroup=as_text(name),
         showlegend=True,
         line={"color": style.color, "dash": style.dash, "width": 2},
-        yhoverformat=",.4~r",
+        yhoverformat=_NUMBER,
     )
 
 
 def add_marks(
-    chart: go.Figure, name: str, x: Sequence[float], y: Sequence[float], style: Style
+    chart: Figure, name: str, x: Sequence[float], y: Sequence[float], style: Style
 ) -> None:
     """Open diamonds for figures from elsewhere, to set beside a line. They are not in the key."""
-    chart.add_scatter(
-        x=list(x),
-        y=list(y),
+    chart.add(
+        "scatter",
+        x=compact(x),
+        y=compact(y),
         mode="markers",
         name=as_text(name),
         showlegend=False,
@@ -107,6 +140,150 @@ def add_marks(
     )
 
 
-def _compact(values: ArrayLike) -> ArrayLike:
-    """Single precision is finer than any screen, and halves the file."""
-    return np.asarray(values, np.float32)
+def add_points(
+    chart: Figure,
+    name: str,
+    x: Sequence[Estimate],
+    y: Sequence[Estimate],
+    style: Style,
+    joined: bool = False,
+) -> None:
+    """Markers, with whiskers for the intervals that are known."""
+    whiskers = {
+        f"error_{axis}": _whiskers(estimates, style)
+        for axis, estimates in (("x", x), ("y", y))
+        if any(each["low"] is not None for each in estimates)
+    }
+    chart.add(
+        "scatter",
+        x=compact(each["mean"] for each in x),
+        y=compact(each["mean"] for each in y),
+        mode="lines+markers" if joined else "markers",
+        name=as_text(name),
+        showlegend=bool(name),
+        cliponaxis=False,
+        marker=style.marker,
+        line={"color": style.color, "dash": style.dash, "width": 2},
+        xhoverformat=_NUMBER,
+        yhoverformat=_NUMBER,
+        **whiskers,
+    )
+
+
+def add_rule(chart: Figure, axis: str, at: float, label: str = "") -> None:
+    """A thin line across the chart, where `axis` ("x" or "y") has the value `at`."""
+    other = "y" if axis == "x" else "x"
+    rule = {f"{axis}0": at, f"{axis}1": at, f"{other}0": 0, f"{other}1": 1, f"{other}ref": "paper"}
+    line = {"color": MUTED, "width": 1, "dash": "dot"}
+    shape: dict[str, Any] = {"type": "line", "layer": "below", "line": line, **rule}
+    if label:
+        font = {"size": 11, "color": MUTED}
+        shape["label"] = {"text": as_text(label), "textposition": "start", "font": font}
+    chart.layout.setdefault("shapes", []).append(shape)
+
+
+def dot_chart(
+    axis: Axis,
+    rows: Sequence[str],
+    series: Mapping[str, Sequence[Estimate]],
+    styles: Mapping[str, Style] | None = None,
+) -> Figure:
+    """A row for each label, and in it a dot with its interval for each of the series."""
+    styles = styles or styles_for(series)
+    row_px = 26 + 13 * len(series)
+    chart = _labeled_rows(axis, rows, row_px, len(series))
+    for number, (name, estimates) in enumerate(series.items()):
+        down = (27 + 13 * number) / row_px
+        places = [exactly(row + down) for row in range(len(rows))]
+        add_points(chart, name, estimates, places, styles[name])
+        chart.data[-1]["hoverinfo"] = "x+name"
+    return chart
+
+
+def bar_chart(
+    axis: Axis, rows: Sequence[str], series: Mapping[str, Sequence[float]], colors: Sequence[str]
+) -> Figure:
+    """A stacked bar for each label."""
+    chart = _labeled_rows(axis, rows, 40, len(series))
+    chart.layout["barmode"] = "stack"
+    chart.layout["legend"]["traceorder"] = "normal"
+    for (name, values), color in zip(series.items(), colors, strict=True):
+        chart.add(
+            "bar",
+            orientation="h",
+            x=compact(values),
+            y=[row + 0.66 for row in range(len(rows))],
+            width=0.36,
+            name=as_text(name),
+            showlegend=True,
+            marker={"color": color},
+            hoverinfo="x+name",
+            xhoverformat=_NUMBER,
+        )
+    return chart
+
+
+def heat_chart(x: Axis, rows: Sequence[str], values: Iterable[Iterable[float]]) -> Figure:
+    """A strip of cells for each label, with the first from 0 to 1 along `x`."""
+    chart = new_chart(x, Axis(""))
+    chart.layout["height"] = 80 + 26 * len(rows)
+    chart.layout["yaxis"] |= {"autorange": "reversed", "showgrid": False, "type": "category"}
+    chart.add(
+        "heatmap",
+        z=[compact(row) for row in values],
+        x0=0.5,
+        y=list(map(as_text, rows)),
+        zmin=0,
+        xgap=1,
+        ygap=1,
+        colorscale=[[0, "#F3F6F9"], [0.5, "#56B4E9"], [1, "#00426B"]],
+        colorbar={"thickness": 10, "outlinewidth": 0, "xpad": 4, "ypad": 0},
+        hoverinfo="y+z",
+        zhoverformat=",.3~r",
+    )
+    return chart
+
+
+def exactly(value: float | None) -> Estimate:
+    return Estimate(mean=value, low=None, high=None)
+
+
+def scaled(estimate: Estimate, by: float) -> Estimate:
+    mean, low, high = (
+        None if each is None else each * by
+        for each in (estimate["mean"], estimate["low"], estimate["high"])
+    )
+    return Estimate(mean=mean, low=low, high=high)
+
+
+def compact(values: Iterable[float | None]) -> list[float | None]:
+    """Seven digits are finer than any screen. What is undefined leaves a gap."""
+    return [float(f"{v:.7g}") if v is not None and isfinite(v) else None for v in values]
+
+
+def _whiskers(estimates: Sequence[Estimate], style: Style) -> dict[str, Any]:
+    def reach(end: float | None, mean: float | None) -> float | None:
+        return None if end is None or mean is None else abs(end - mean)
+
+    return {
+        "array": compact(reach(each["high"], each["mean"]) for each in estimates),
+        "arrayminus": compact(reach(each["low"], each["mean"]) for each in estimates),
+        "color": style.color,
+        "thickness": 1.5,
+        "width": 0,
+    }
+
+
+def _labeled_rows(axis: Axis, rows: Sequence[str], row_px: int, series: int) -> Figure:
+    """Each label stands above its row, so that a long one leaves a phone room for the chart."""
+    chart = new_chart(axis, Axis("", limits=(len(rows), 0)))
+    chart.layout["height"] = 72 + 24 * -(-series // 3) + row_px * len(rows)
+    chart.layout["xaxis"]["showgrid"] = True
+    chart.layout["yaxis"]["visible"] = False
+    chart.layout["margin"]["l"] = 10
+    place = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "top", "showarrow": False}
+    chart.layout["annotations"] = [
+        {"text": as_text(text), "y": row, "bgcolor": "white", **place}
+        for row, text in enumerate(rows)
+    ]
+    return chart

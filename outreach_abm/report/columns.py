@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 from outreach_abm.analysis.intervals import Estimate
-from outreach_abm.report.text import WIDTH
+from outreach_abm.report.text import WIDTH, folded
 
 _GAP = "  "
 
@@ -30,7 +30,8 @@ def table_lines(labels: Sequence[Column], columns: Sequence[Column]) -> list[str
         if panels[-1] and sum(len(_GAP) + each.width for each in (*panels[-1], column)) > room:
             panels.append([])
         panels[-1].append(column)
-    return [line for panel in panels for line in ("", *_panel([*labels, *panel]))][1:]
+    lines = [line for panel in panels for line in ("", *_panel([*labels, *panel]))]
+    return folded(lines[1:], [*labels, *columns])
 
 
 def _panel(columns: Sequence[Column]) -> list[str]:

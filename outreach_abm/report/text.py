@@ -5,15 +5,28 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterable
-from typing import TextIO
+from typing import Any, TextIO
 
 WIDTH = 80
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
+class Folded(str):
+    """A line of a paragraph or table. The first line holds the `whole`, for a page to lay out."""
+
+    whole: Any = None
+
+
+def folded(lines: Iterable[str], whole: object) -> list[str]:
+    marked = list(map(Folded, lines))
+    if marked:
+        marked[0].whole = whole
+    return list(marked)
+
+
 def wrap(text: str, indent: int = 0, hang: int = 0) -> list[str]:
     """Fold text at spaces only, so that no number or path is split."""
-    return textwrap.wrap(
+    lines = textwrap.wrap(
         text,
         WIDTH,
         initial_indent=" " * indent,
@@ -21,6 +34,7 @@ def wrap(text: str, indent: int = 0, hang: int = 0) -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return folded(lines, text)
 
 
 def show(lines: Iterable[str]) -> None:

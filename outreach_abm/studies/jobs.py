@@ -1,11 +1,13 @@
 """One run to do, and doing it. This is all that a worker process needs to import."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
 from typing import TypeAlias
 
+from outreach_abm.core.records import RunResult
 from outreach_abm.model import OutreachModel
 from outreach_abm.patients.agent import PatientAgent
 from outreach_abm.patients.population import Population
@@ -15,8 +17,17 @@ from outreach_abm.store.spool import FinishedRun, Spool
 from outreach_abm.store.versions import version_conflict
 
 Metrics: TypeAlias = dict[str, float | None]
+
+
+class LogAnalysis(ABC):
+    """An analysis that reads the run's log, whether or not the log is stored."""
+
+    @abstractmethod
+    def __call__(self, model: OutreachModel, result: RunResult, log: Spool) -> Metrics: ...
+
+
 # Given a finished model and its metrics, the metrics to keep in their place. It must pickle.
-Analysis: TypeAlias = Callable[[OutreachModel, Metrics], Metrics]
+Analysis: TypeAlias = Callable[[OutreachModel, Metrics], Metrics] | LogAnalysis
 
 
 @dataclass(frozen=True)
@@ -39,7 +50,8 @@ def simulate(
 ) -> FinishedRun:
     """Do a run. `after_day` is told the share of it that is done."""
     scenario = job.scenario
-    log = Spool(spool_folder) if job.keep_log else None
+    is_logged = job.keep_log or isinstance(job.analysis, LogAnalysis)
+    log = Spool(spool_folder if job.keep_log else None) if is_logged else None
     model = OutreachModel(
         scenario,
         job.policy,
@@ -56,14 +68,19 @@ def simulate(
                 after_day(day / scenario.days)
         result = model.run()
         if job.analysis is not None:
-            metrics = job.analysis(model, result.metrics)
+            if isinstance(job.analysis, LogAnalysis):
+                assert log is not None
+                metrics = job.analysis(model, result, log)
+            else:
+                metrics = job.analysis(model, result.metrics)
             # A study that drops the usual metrics has thousands of runs, and no use for each day's.
             keeps_daily = job.keep_log or result.metrics.keys() <= metrics.keys()
             result = replace(result, metrics=metrics, daily=result.daily if keeps_daily else {})
     finally:
         model.release()
     oracle = scenario.is_oracle(job.policy)
-    return FinishedRun(job.variant, job.policy, job.replication, oracle, result, log)
+    kept = log if job.keep_log else None
+    return FinishedRun(job.variant, job.policy, job.replication, oracle, result, kept)
 
 
 def simulate_batch(

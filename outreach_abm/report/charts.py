@@ -1,18 +1,18 @@
-"""Charts in one theme, as Plotly's JSON. Give these functions plain text: they escape it.
-
-Plotly's Python classes check every property, which takes longer than a small study runs.
-"""
+"""Plotly charts in one theme. Give these functions plain text: they escape it."""
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
 from outreach_abm.analysis.intervals import Estimate
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 # Okabe and Ito's colors, less the yellow, which is faint on white.
 COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#D55E00")
@@ -23,22 +23,27 @@ INK, MUTED, _GRID = "#1F2933", "#5F6B76", "#E9ECEF"
 _AXIS = {"gridcolor": _GRID, "linecolor": "#AEB6BE", "zeroline": False, "automargin": True}
 _AXIS |= {"title": {"font": {"size": 12, "color": MUTED}, "standoff": 10}, "fixedrange": True}
 _AXIS |= {"exponentformat": "none", "separatethousands": True, "tickcolor": "#AEB6BE"}
-_THEME = {
+HEIGHT_PX = 330
+_LAYOUT = {
+    "colorway": COLORS,
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
     "paper_bgcolor": "white",
     "plot_bgcolor": "white",
-    "height": 330,
     "margin": {"l": 4, "r": 14, "t": 14, "b": 4},
     "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0},
     "hoverlabel": {"namelength": -1},
     "xaxis": _AXIS | {"showgrid": False, "showline": True, "ticks": "outside"},
     "yaxis": _AXIS | {"ticklabelstandoff": 4},
 }
+THEME = {"layout": _LAYOUT}
 _NUMBER = ",.4~r"
 
 
 class Figure(dict[str, Any]):
-    """`data` and `layout`. `plotly.graph_objects.Figure` and `st.plotly_chart` both take one."""
+    """A chart as plain JSON, which `plotly.graph_objects.Figure` and `st.plotly_chart` both take.
+
+    Plotly's own classes check every property, which takes longer than a small study runs.
+    """
 
     @property
     def data(self) -> list[dict[str, Any]]:
@@ -48,9 +53,8 @@ class Figure(dict[str, Any]):
     def layout(self) -> dict[str, Any]:
         return self["layout"]  # type: ignore[no-any-return]
 
-    def add(self, kind: str, **properties: Any) -> None:
-        """Add a trace. Its properties must be plain JSON."""
-        self.data.append({"type": kind, **properties})
+    def add_trace(self, trace: dict[str, Any]) -> None:
+        self.data.append(trace)
 
 
 class Axis(NamedTuple):
@@ -86,8 +90,15 @@ def as_text(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def new_chart(x: Axis, y: Axis) -> Figure:
-    chart = Figure(data=[], layout=deepcopy(_THEME))
+def new_chart(x: Axis, y: Axis) -> "go.Figure":
+    """An empty chart with all of Plotly's methods."""
+    from plotly.graph_objects import Figure as FullFigure
+
+    return FullFigure(layout=plain_chart(x, y).layout | {"template": THEME})
+
+
+def plain_chart(x: Axis, y: Axis) -> Figure:
+    chart = Figure(data=[], layout=deepcopy(_LAYOUT))
     for name, axis in (("xaxis", x), ("yaxis", y)):
         title = f"{axis.label} ({axis.unit})" if axis.unit else axis.label
         chart.layout[name]["title"] = chart.layout[name]["title"] | {"text": as_text(title)}
@@ -96,11 +107,12 @@ def new_chart(x: Axis, y: Axis) -> Figure:
     return chart
 
 
-def add_line(chart: Figure, name: str, estimates: pd.DataFrame, style: Style) -> None:
+def add_line(chart: "Figure | go.Figure", name: str, estimates: pd.DataFrame, style: Style) -> None:
     """Draw `mean` against the index, with a band from `low` to `high` where both are known."""
     banded = estimates.dropna(subset=["low", "high"])
     along = compact(banded.index)
-    chart.add(
+    _add(
+        chart,
         "scatter",
         x=along + along[::-1],
         y=compact(banded["high"]) + compact(banded["low"])[::-1],
@@ -111,7 +123,8 @@ def add_line(chart: Figure, name: str, estimates: pd.DataFrame, style: Style) ->
         showlegend=False,
         hoverinfo="skip",
     )
-    chart.add(
+    _add(
+        chart,
         "scatter",
         x=compact(estimates.index),
         y=compact(estimates["mean"]),
@@ -125,12 +138,17 @@ def add_line(chart: Figure, name: str, estimates: pd.DataFrame, style: Style) ->
 
 
 def add_marks(
-    chart: Figure, name: str, x: Sequence[float], y: Sequence[float], style: Style
+    chart: "Figure | go.Figure",
+    name: str,
+    x: Sequence[float | str],
+    y: Sequence[float],
+    style: Style,
 ) -> None:
     """Open diamonds for figures from elsewhere, to set beside a line. They are not in the key."""
-    chart.add(
+    _add(
+        chart,
         "scatter",
-        x=compact(x),
+        x=list(x),
         y=compact(y),
         mode="markers",
         name=as_text(name),
@@ -154,7 +172,8 @@ def add_points(
         for axis, estimates in (("x", x), ("y", y))
         if any(each["low"] is not None for each in estimates)
     }
-    chart.add(
+    _add(
+        chart,
         "scatter",
         x=compact(each["mean"] for each in x),
         y=compact(each["mean"] for each in y),
@@ -208,7 +227,8 @@ def bar_chart(
     chart.layout["barmode"] = "stack"
     chart.layout["legend"]["traceorder"] = "normal"
     for (name, values), color in zip(series.items(), colors, strict=True):
-        chart.add(
+        _add(
+            chart,
             "bar",
             orientation="h",
             x=compact(values),
@@ -225,10 +245,11 @@ def bar_chart(
 
 def heat_chart(x: Axis, rows: Sequence[str], values: Iterable[Iterable[float]]) -> Figure:
     """A strip of cells for each label, with the first from 0 to 1 along `x`."""
-    chart = new_chart(x, Axis(""))
+    chart = plain_chart(x, Axis(""))
     chart.layout["height"] = 80 + 26 * len(rows)
     chart.layout["yaxis"] |= {"autorange": "reversed", "showgrid": False, "type": "category"}
-    chart.add(
+    _add(
+        chart,
         "heatmap",
         z=[compact(row) for row in values],
         x0=0.5,
@@ -261,6 +282,10 @@ def compact(values: Iterable[float | None]) -> list[float | None]:
     return [float(f"{v:.7g}") if v is not None and isfinite(v) else None for v in values]
 
 
+def _add(chart: "Figure | go.Figure", kind: str, **properties: Any) -> None:
+    chart.add_trace({"type": kind, **properties})
+
+
 def _whiskers(estimates: Sequence[Estimate], style: Style) -> dict[str, Any]:
     def reach(end: float | None, mean: float | None) -> float | None:
         return None if end is None or mean is None else abs(end - mean)
@@ -276,7 +301,7 @@ def _whiskers(estimates: Sequence[Estimate], style: Style) -> dict[str, Any]:
 
 def _labeled_rows(axis: Axis, rows: Sequence[str], row_px: int, series: int) -> Figure:
     """Each label stands above its row, so that a long one leaves a phone room for the chart."""
-    chart = new_chart(axis, Axis("", limits=(len(rows), 0)))
+    chart = plain_chart(axis, Axis("", limits=(len(rows), 0)))
     chart.layout["height"] = 72 + 24 * -(-series // 3) + row_px * len(rows)
     chart.layout["xaxis"]["showgrid"] = True
     chart.layout["yaxis"]["visible"] = False

@@ -1,16 +1,20 @@
 """One HTML file that needs no network. All text is escaped, wherever it comes from."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from outreach_abm.report.charts import Figure
+from outreach_abm.report.charts import HEIGHT_PX, Figure
 from outreach_abm.report.columns import Column
 from outreach_abm.report.text import Folded
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,12 @@ class Table:
 class Chart:
     kind: ClassVar[str] = "chart"
     caption: str
-    figure: Figure
+    figure: "Figure | go.Figure"
+
+    @property
+    def data(self) -> dict[str, Any]:
+        plain = self.figure if isinstance(self.figure, dict) else json.loads(self.figure.to_json())
+        return {"data": plain["data"], "layout": {"height": HEIGHT_PX} | plain["layout"]}
 
 
 @dataclass(frozen=True)

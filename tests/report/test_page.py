@@ -31,7 +31,7 @@ def page_of(name):
 def test_a_band_goes_out_along_high_and_back_along_low_where_they_are_known():
     band, line = chart_of("texts").data
     assert list(zip(band["x"], band["y"], strict=True)) == [(7, 3), (8, 5), (8, 2), (7, 1)]
-    assert line["y"] == [2, 3, 4]
+    assert list(line["y"]) == [2, 3, 4]
 
 
 def test_thirty_five_lines_all_look_different():

@@ -135,11 +135,7 @@ def roll_out(
     with open_study("rollout", arms[0].scenario.name, options, **own) as study:
         study.simulate((arm, range(arm.scenario.replications)) for arm in arms)
         result = Rollout({each.trial.key: _summary(each) for each in designs}, Comparison(arms))
-        if writer := study.writer:
-            summary = result.to_dict()
-            del summary["database"], summary["study"]
-            writer.finish(summary)
-            result.comparison.database, result.comparison.study = writer.path, writer.study
+        study.finish(result.comparison, result.to_dict)
     return result
 
 

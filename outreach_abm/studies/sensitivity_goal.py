@@ -15,8 +15,8 @@ Better: TypeAlias = Literal["higher", "lower"]
 
 _PLACE = Place("--metric")
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*+(?:\[[^\]]*\])?(?!\()")
-_HIGHER = ("adherence", "responded", "service_level", "reached", "reached_in_target")
-_LOWER = (
+HIGHER = ("adherence", "responded", "service_level", "reached", "reached_in_target")
+LOWER = (
     *("cost", "lapsed", "opted_out", "never_reached", "never_attempted", "unreached", "expired"),
     *("backlog", "wait_mean_min", "wait_p90_min", "overtime_min", "staff_hours", "abandoned"),
 )
@@ -60,8 +60,8 @@ def choose_goal(metric: str | None, better: Better | None, arms: Sequence[Arm]) 
         if name not in known:
             raise InputError(f"unknown metric {quote(name)}; {suggest(name, known)}", _PLACE)
     ending = metric.partition("[")[0].rpartition(".")[2] if metric in known else ""
-    usual: Better = "lower" if ending in _LOWER else "higher"
-    goal = Goal(metric, better or usual, not better and ending not in (*_LOWER, *_HIGHER), names)
+    usual: Better = "lower" if ending in LOWER else "higher"
+    goal = Goal(metric, better or usual, not better and ending not in (*LOWER, *HIGHER), names)
     if metric not in known:
         try:
             parse_expression(goal.formula, _PLACE, {})

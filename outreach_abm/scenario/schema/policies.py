@@ -377,7 +377,7 @@ Controller: TypeAlias = (
     | Custom
 )
 
-_KINDS: dict[str, type[Controller]] = {
+KINDS: dict[str, type[Controller]] = {
     kind: model
     for model in get_args(Controller)
     for kind in get_args(model.model_fields["kind"].annotation)
@@ -385,7 +385,7 @@ _KINDS: dict[str, type[Controller]] = {
 
 
 def _controller(node: Node, context: Context) -> Controller:
-    return _KINDS[kind_of(node, _KINDS)].read(node, context)
+    return KINDS[kind_of(node, KINDS)].read(node, context)
 
 
 def read_policy(node: Node, context: Context) -> tuple[Controller, ...]:

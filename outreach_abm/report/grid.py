@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
-from outreach_abm.report.measures import Measure, measures_of
+from outreach_abm.report.measures import Measure, measure_named, measures_of
 from outreach_abm.report.text import wrap
 from outreach_abm.studies.study import Arm
 from outreach_abm.studies.sweep import Sweep
@@ -19,10 +19,9 @@ Row = tuple[str, ...]
 def sweep_lines(sweep: Sweep, metrics: Sequence[str] = ()) -> list[str]:
     """The report, for `metrics` or else for the measures that the grid moves most."""
     grid = _Grid(sweep)
-    known = {measure.metric: measure for measure in measures_of(sweep)}
-    everyone = frozenset(sweep.means)
-    measures = [known.get(name) or Measure(name, name, False, everyone) for name in metrics]
-    measures = measures or grid.most_moved(list(known.values()))
+    known = measures_of(sweep)
+    measures = [measure_named(name, known, sweep.means) for name in metrics]
+    measures = measures or grid.most_moved(known)
     first = sweep.arms[0].scenario
     replications = f"{first.replications:,} replication{'s' * (first.replications > 1)}"
     points = f"{len(grid.rows):,} point{'s' * (len(grid.rows) > 1)}"

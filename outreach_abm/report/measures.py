@@ -1,9 +1,11 @@
 """Which metrics a reader sees first, and what they are called."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
+from outreach_abm.analysis.intervals import Estimates
 from outreach_abm.studies.comparison import Comparison
+from outreach_abm.studies.targets import Target
 
 _PATIENT_SHARES = {
     "adherence": "Adherence, share of patient-days",
@@ -31,7 +33,6 @@ _STAFF = (
     ("utilization", "time on duty spent busy", True),
     ("overtime_min", "overtime, minutes", False),
 )
-_MOST_GROUPS = 8
 
 
 @dataclass(frozen=True)
@@ -43,59 +44,54 @@ class Measure:
 
 
 def measures_of(comparison: Comparison) -> list[Measure]:
-    """Outcomes, cost, each channel, then the leading outcome by group.
+    """Outcomes, cost, then each channel."""
+    scenarios = [arm.scenario for arm in comparison.arms]
+    outcomes = (name for each in scenarios for name in each.outcomes)
+    channels = (name for each in scenarios for name in each.channels)
+    return measures_in(comparison.means, outcomes, channels)
+
+
+def measures_in(
+    means: Mapping[str, Estimates], outcomes: Iterable[str], channels: Iterable[str]
+) -> list[Measure]:
+    """`outcomes` are the scenario's own.
 
     A measure that is 0 or undefined under every policy is left out, but for the cost, the
     scenario's own outcomes, and the wait and backlog of a channel in use.
     """
-    everyone = frozenset(comparison.means)
-    own = dict.fromkeys(name for arm in comparison.arms for name in arm.scenario.outcomes)
-    outcomes = [Measure(name, f"{name}, mean over patients", False, everyone) for name in own]
-    outcomes += [
-        Measure(metric, title, True, everyone)
-        for metric, title in _PATIENT_SHARES.items()
-        if _nonzero(comparison, metric)
-    ]
+    everyone = frozenset(means)
     return [
-        *outcomes,
+        *(Measure(n, f"{n}, mean over patients", False, everyone) for n in dict.fromkeys(outcomes)),
+        *(Measure(n, t, True, everyone) for n, t in _PATIENT_SHARES.items() if _nonzero(means, n)),
         Measure("cost", "Total cost", False, everyone),
-        *_channel_measures(comparison),
-        *(_by_group(comparison, outcomes[0]) if outcomes else ()),
+        *_channel_measures(means, channels),
     ]
 
 
-def _nonzero(comparison: Comparison, metric: str) -> frozenset[str]:
-    means = comparison.means.items()
-    return frozenset(key for key, each in means if metric in each and each[metric]["mean"])
+def measure_named(metric: str, measures: Iterable[Measure], keys: Iterable[str]) -> Measure:
+    """One of `measures`, perhaps within a group, or else any metric under its own name."""
+    name, _, group = metric.partition("[")
+    for each in measures:
+        if each.metric == name:
+            title = f"{each.title}, where {group[:-1]}" if group else each.title
+            return replace(each, metric=metric, title=title)
+    return Measure(metric, metric, Target(metric, ">=", 0).is_share, frozenset(keys))
 
 
-def _channel_measures(comparison: Comparison) -> Iterator[Measure]:
-    for channel in dict.fromkeys(name for arm in comparison.arms for name in arm.scenario.channels):
-        ordering = _nonzero(comparison, f"{channel}.orders")
-        answering = _nonzero(comparison, f"{channel}.inbound.calls")
-        staffed = _nonzero(comparison, f"{channel}.staff_hours")
+def _nonzero(means: Mapping[str, Estimates], metric: str) -> frozenset[str]:
+    return frozenset(key for key, each in means.items() if metric in each and each[metric]["mean"])
+
+
+def _channel_measures(means: Mapping[str, Estimates], channels: Iterable[str]) -> Iterator[Measure]:
+    for channel in dict.fromkeys(channels):
+        ordering = _nonzero(means, f"{channel}.orders")
+        answering = _nonzero(means, f"{channel}.inbound.calls")
+        staffed = _nonzero(means, f"{channel}.staff_hours")
         for keys, listed in ((ordering, _OUTBOUND), (answering, _INBOUND), (staffed, _STAFF)):
             for name, title, is_share in listed:
                 metric = f"{channel}.{name}"
                 # A service level of 0 is the worst news, and must not vanish.
                 always = name.endswith(("wait_mean_min", "backlog", "service_level"))
-                values = [comparison.means[key].get(metric, {"mean": None})["mean"] for key in keys]
+                values = [means[key].get(metric, {"mean": None})["mean"] for key in keys]
                 if any(value is not None and (always or value) for value in values):
                     yield Measure(metric, f"{channel}: {title}", is_share, keys)
-
-
-def _by_group(comparison: Comparison, outcome: Measure) -> list[Measure]:
-    prefix = f"{outcome.metric}["
-    metrics = [metric for each in comparison.means.values() for metric in each]
-    groups = dict.fromkeys(metric for metric in metrics if metric.startswith(prefix))
-    if len(groups) > _MOST_GROUPS:
-        return []
-    return [
-        Measure(
-            metric,
-            f"{outcome.title}, where {metric[len(prefix) : -1]}",
-            outcome.is_share,
-            outcome.keys,
-        )
-        for metric in groups
-    ]

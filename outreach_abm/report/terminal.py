@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import floor, log10
 
 from rich.cells import cell_len
 
 from outreach_abm.analysis.intervals import Estimate, Estimates
+from outreach_abm.report.columns import table_lines
+from outreach_abm.report.equity import equity_measures, gap_tables, verdict_key
 from outreach_abm.report.measures import Measure, measures_of
+from outreach_abm.report.numbers import UNDEFINED, Numbers
 from outreach_abm.report.text import WIDTH, wrap
-from outreach_abm.studies.comparison import Comparison
+from outreach_abm.studies.comparison import Comparison, RaisedFlag
 from outreach_abm.studies.study import Arm
 
-_UNDEFINED = Estimate(mean=None, low=None, high=None)
+_MOST_GROUPS = 3
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class _Row:
 
 def comparison_lines(comparison: Comparison) -> list[str]:
     """The whole report. A long name or number moves to another line, and is never cut."""
-    blocks = [(each.title, list(_rows(comparison, each))) for each in measures_of(comparison)]
+    measures = measures_of(comparison)
+    blocks = [(each.title, list(_rows(comparison, each))) for each in measures]
     has_intervals = any(len(arm.metrics) > 1 for arm in comparison.arms)
     interval = "(95%)" if has_intervals else ""
     differences = ("Difference", interval) if len(comparison.arms) > 1 else ()
@@ -36,7 +39,20 @@ def comparison_lines(comparison: Comparison) -> list[str]:
     for title, rows in blocks:
         lines += wrap(title)
         lines += [line for row in rows for line in layout.lines(row)]
-    return lines + _footing(comparison)
+    return [*lines, *_equity(comparison, measures), *_footing(comparison)]
+
+
+def _equity(comparison: Comparison, measures: list[Measure]) -> Iterator[str]:
+    channels = (each for arm in comparison.arms for each in arm.scenario.channels.items())
+    shown = equity_measures(measures, [name for name, spec in channels if spec.kind == "call"])
+    tables, notes = gap_tables(comparison.gaps, comparison.means, shown, _MOST_GROUPS)
+    if tables:
+        key = f"Equity: each group less the largest. {verdict_key(tables)}"
+        yield from ("", *wrap(" ".join([key, *notes])))
+    for table in tables:
+        names, *columns = table.columns()
+        yield from ("", *wrap(f"{table.measure.title}, by {table.by}"))
+        yield from table_lines([names], columns)
 
 
 def _heading(comparison: Comparison, has_intervals: bool) -> list[str]:
@@ -57,12 +73,18 @@ def _heading(comparison: Comparison, has_intervals: bool) -> list[str]:
     return lines
 
 
+def flag_sentence(key: str, flag: RaisedFlag) -> str:
+    where = f"on {flag['channel']}, " if flag["channel"] else ""
+    return (
+        f"{key}, in {flag['replications']} of {flag['of']} replications: {where}{flag['message']}"
+    )
+
+
 def _footing(comparison: Comparison) -> list[str]:
     lines = []
     for key, flags in comparison.raised.items():
         for flag in flags:
-            count = f"in {flag['replications']} of {flag['of']} replications"
-            lines += wrap(f"! {key}, {count}: {flag['message']}", hang=2)
+            lines += wrap(f"! {flag_sentence(key, flag)}", hang=2)
     if comparison.oracles:
         lines += wrap("[oracle] reads hidden state, which no real program could.")
     if comparison.database is not None:
@@ -72,11 +94,11 @@ def _footing(comparison: Comparison) -> list[str]:
 
 def _rows(comparison: Comparison, measure: Measure) -> Iterator[_Row]:
     def of(by_key: dict[str, Estimates], arm: Arm) -> Estimate:
-        return by_key.get(arm.key, {}).get(measure.metric, _UNDEFINED)
+        return by_key.get(arm.key, {}).get(measure.metric, UNDEFINED)
 
     arms = [arm for arm in comparison.arms if arm.key in measure.keys]
     means = [of(comparison.means, arm) for arm in arms]
-    numbers = _Numbers(measure, means, [of(comparison.against_first, arm) for arm in arms])
+    numbers = Numbers(measure.is_share, means, [of(comparison.against_first, arm) for arm in arms])
     oracles = comparison.oracles
     for arm, mean in zip(arms, means, strict=True):
         name = arm.key + (" [oracle]" if arm.key in oracles else "")
@@ -86,38 +108,6 @@ def _rows(comparison: Comparison, measure: Measure) -> Iterator[_Row]:
         within = of(comparison.against_first_in_variant, arm)
         if first is not comparison.arms[0] and within["mean"] is not None:
             yield _Row(f"  from {first.key}", "", "", *numbers.change(within))
-
-
-class _Numbers:
-    """Writes one measure's numbers, all to the same decimal place."""
-
-    def __init__(self, measure: Measure, means: list[Estimate], changes: list[Estimate]) -> None:
-        self._scale = 100 if measure.is_share else 1
-        self._unit, self._change_unit = ("%", " pts") if measure.is_share else ("", "")
-        largest = max(abs(each["mean"] or 0) for each in means) * self._scale
-        # Three digits of the largest mean, and up to two more to show the smallest difference.
-        decimals = max(1 if measure.is_share else 0, 2 - floor(log10(largest or 100)))
-        sizes = [abs(each["mean"]) * self._scale for each in changes if each["mean"]]
-        needed = -floor(log10(min(sizes))) if sizes else 0
-        self._decimals = min(max(decimals, needed), decimals + 2)
-
-    def _text(self, value: float, sign: str = "") -> str:
-        return f"{value * self._scale:{sign if value else ''},.{self._decimals}f}"
-
-    def mean(self, estimate: Estimate) -> tuple[str, str]:
-        mean, high = estimate["mean"], estimate["high"]
-        if mean is None:
-            return "n/a", ""
-        return self._text(mean) + self._unit, "" if high is None else f"±{self._text(high - mean)}"
-
-    def change(self, estimate: Estimate) -> tuple[str, str]:
-        mean, low, high = estimate["mean"], estimate["low"], estimate["high"]
-        if mean is None:
-            return "", ""
-        change = self._text(mean, "+") + self._change_unit
-        if low is None or high is None:
-            return change, ""
-        return change, f"({self._text(low, '+')} to {self._text(high, '+')})"
 
 
 class _Layout:

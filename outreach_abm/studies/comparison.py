@@ -4,14 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Final, TypedDict
 
 import pandas as pd
 
+from outreach_abm.analysis.equity import Gap, gaps
 from outreach_abm.analysis.intervals import Estimates, estimates, paired_differences
 from outreach_abm.core.errors import InputError
 from outreach_abm.store.reader import read_view
 from outreach_abm.studies.study import Arm, notices_of
+
+_GAP_NAMES: Final = ("metric", "by", "group", "reference", "against", "verdict")
 
 
 class RaisedFlag(TypedDict):
@@ -55,6 +58,27 @@ class Comparison:
         return self._tidy(self.against_first_in_variant)
 
     @property
+    def equity(self) -> pd.DataFrame:
+        """A row for each policy, metric and group of `report.by`: see `analysis.equity.Gap`.
+
+        An estimate `x` has the columns x, x_low and x_high.
+        """
+        rows = [
+            (
+                arm.variant,
+                arm.policy,
+                *(gap[name] for name in _GAP_NAMES),
+                *gap["gap"].values(),
+                *gap["change"].values(),
+            )
+            for arm in self.arms
+            for gap in self.gaps[arm.key]
+        ]
+        numbers = [name + end for name in ("gap", "change") for end in ("", "_low", "_high")]
+        frame = pd.DataFrame(rows, columns=["variant", "policy", *_GAP_NAMES, *numbers])
+        return frame.astype(dict.fromkeys(numbers, float))
+
+    @property
     def metrics(self) -> pd.DataFrame:
         """A row for each run, indexed by variant, policy and replication."""
         frames = {(arm.variant, arm.policy): self._frames[arm.key] for arm in self.arms}
@@ -96,6 +120,7 @@ class Comparison:
             "policies": self.means,
             "differences": self.against_first,
             **(within if has_variants else {}),
+            "equity": self.gaps,
             "flags": self.raised,
             "oracles": self.oracles,
             "notices": self.notices,
@@ -119,8 +144,20 @@ class Comparison:
         return {arm.key: self._paired(arm, first) for arm, first in pairs if arm is not first}
 
     @cached_property
+    def gaps(self) -> dict[str, list[Gap]]:
+        """Changes are from the first policy of the variant, or for that one, the very first."""
+        found = {}
+        for arm in self.arms:
+            first = self.first_in_variant[arm.variant]
+            first = self.arms[0] if arm is first else first
+            baseline = None if arm is first else (first.key, self._frames[first.key])
+            groupings = list(arm.scenario.report.by)
+            found[arm.key] = list(gaps(self._frames[arm.key], groupings, baseline))
+        return found
+
+    @cached_property
     def raised(self) -> dict[str, list[RaisedFlag]]:
-        return {arm.key: _count_flags(arm) for arm in self.arms}
+        return {arm.key: count_flags(arm) for arm in self.arms}
 
     def _paired(self, arm: Arm, baseline: Arm) -> Estimates:
         return paired_differences(self._frames[arm.key], self._frames[baseline.key])
@@ -135,7 +172,7 @@ class Comparison:
         return pd.DataFrame(rows, columns=["variant", "policy", "metric", *numbers]).astype(numbers)
 
 
-def _count_flags(arm: Arm) -> list[RaisedFlag]:
+def count_flags(arm: Arm) -> list[RaisedFlag]:
     messages: dict[tuple[str, str], dict[int, str]] = {}
     for replication, flags in sorted(arm.flags.items()):
         for flag in flags:

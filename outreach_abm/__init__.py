@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from outreach_abm.papers.reproduce import reproduce
     from outreach_abm.patients.agent import PatientAgent
     from outreach_abm.policies.custom import Orders, View
+    from outreach_abm.report.export import export
     from outreach_abm.scenario.load import load_scenario
     from outreach_abm.studies.calibrate import calibrate
     from outreach_abm.studies.calibrate_parameters import calibrate_parameters
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from outreach_abm.studies.evaluate import evaluate
     from outreach_abm.studies.excursion import excursion
     from outreach_abm.studies.init import init
+    from outreach_abm.studies.power import power
     from outreach_abm.studies.qlearn import qlearn
     from outreach_abm.studies.regimes import regimes
     from outreach_abm.studies.rollout import rollout
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from outreach_abm.studies.sensitivity import sensitivity
     from outreach_abm.studies.staff import staff
     from outreach_abm.studies.sweep import sweep
+    from outreach_abm.studies.trace import trace
 
     __version__: str
 
@@ -42,8 +45,10 @@ __all__ = [
     "economics",
     "evaluate",
     "excursion",
+    "export",
     "init",
     "load_scenario",
+    "power",
     "qlearn",
     "regimes",
     "reproduce",
@@ -53,6 +58,7 @@ __all__ = [
     "sensitivity",
     "staff",
     "sweep",
+    "trace",
 ]
 
 # Each name loads on first use, so that the command line starts without NumPy.
@@ -67,10 +73,12 @@ _HOMES = {
     "economics": "studies.economics",
     "evaluate": "studies.evaluate",
     "excursion": "studies.excursion",
+    "export": "report.export",
     "rollout": "studies.rollout",
     "init": "studies.init",
     "load_scenario": "scenario.load",
     "reproduce": "papers.reproduce",
+    "power": "studies.power",
     "qlearn": "studies.qlearn",
     "regimes": "studies.regimes",
     "rota": "studies.rota",
@@ -78,6 +86,7 @@ _HOMES = {
     "sensitivity": "studies.sensitivity",
     "staff": "studies.staff",
     "sweep": "studies.sweep",
+    "trace": "studies.trace",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelled name as valid.

@@ -51,7 +51,7 @@ class LoggedRun:
                 "such as random or epsilon_greedy",
                 place,
             )
-        rows = _narrow(rows, {"controller": controller}, "decisions", place)
+        rows = _settle(rows, {"controller": controller}, "decisions", place)
         rows = rows.reset_index(drop=True)
         texts = rows.pop("recorded").fillna("{}").tolist()
         return rows, pd.DataFrame(from_json(f"[{','.join(texts)}]"), index=rows.index)
@@ -84,22 +84,42 @@ def choose_run(
     if runs.empty:
         raise InputError("no run here kept its event log; run again with --events first", place)
     wanted = dict(zip(RUN_COLUMNS, (study, variant, policy, replication), strict=True))
-    run = _narrow(runs, wanted, "runs with a log", place)
+    run = _settle(runs, wanted, "runs with a log", place)
     return LoggedRun(path, {name: run[name].tolist()[0] for name in RUN_COLUMNS})
 
 
-def _narrow(rows: pd.DataFrame, wanted: dict[str, Any], what: str, place: Place) -> pd.DataFrame:
-    def choices(name: str) -> str:
-        values = [json.dumps(v, ensure_ascii=False) for v in sorted(rows[name].unique().tolist())]
-        return ", ".join(values[:10]) + (", ..." if len(values) > 10 else "")
+def latest_study(path: Path, study: int | None = None) -> int:
+    """`study`, which must be in the file, or else the latest."""
+    numbers = read_view(path, "studies")["study"].tolist()
+    if not numbers:
+        raise InputError("holds no study; run a scenario first", Place(str(path)))
+    if study is not None and study not in numbers:
+        problem = f"{path} has no study {study}; the latest is {max(numbers)}"
+        raise InputError(problem, Place("--study"))
+    return int(max(numbers) if study is None else study)
 
+
+def narrow(rows: pd.DataFrame, wanted: dict[str, Any], what: str, place: Place) -> pd.DataFrame:
+    """The rows that have each wanted value that is not None. To leave none is an error."""
     for name, value in wanted.items():
         if value is not None:
             if not (fits := rows[name] == value).any():
-                shown = json.dumps(value, ensure_ascii=False)
-                problem = f"there are no {what} for --{name} {shown}; choose from {choices(name)}"
-                raise InputError(problem, place)
+                problem = (
+                    f"there are no {what} for --{name} {json.dumps(value, ensure_ascii=False)}"
+                )
+                raise InputError(f"{problem}; choose from {_choices(rows, name)}", place)
             rows = rows[fits]
-    if unsettled := [f"--{name} ({choices(name)})" for name in wanted if rows[name].nunique() > 1]:
-        raise InputError(f"several {what} fit; choose with {' and '.join(unsettled)}", place)
     return rows
+
+
+def _settle(rows: pd.DataFrame, wanted: dict[str, Any], what: str, place: Place) -> pd.DataFrame:
+    rows = narrow(rows, wanted, what, place)
+    if open_names := [name for name in wanted if rows[name].nunique() > 1]:
+        options = " and ".join(f"--{name} ({_choices(rows, name)})" for name in open_names)
+        raise InputError(f"several {what} fit; choose with {options}", place)
+    return rows
+
+
+def _choices(rows: pd.DataFrame, name: str) -> str:
+    values = [json.dumps(v, ensure_ascii=False) for v in sorted(rows[name].unique().tolist())]
+    return ", ".join(values[:10]) + (", ..." if len(values) > 10 else "")

@@ -14,6 +14,7 @@ from outreach_abm.analysis import economics as arithmetic
 from outreach_abm.analysis.intervals import Estimate, estimate
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.scenario import values
+from outreach_abm.store.logged_run import latest_study
 from outreach_abm.store.reader import read_view
 from outreach_abm.studies.comparison import Comparison
 from outreach_abm.studies.economics_units import count_outcome
@@ -162,13 +163,8 @@ def _held(comparison: Comparison, study: int | None) -> _Source:
 
 def _stored(database: str | Path, study: int | None) -> _Source:
     path = Path(database).expanduser()
-    summaries = read_view(path, "studies").set_index("study")["summary"]
-    if summaries.empty:
-        raise InputError("holds no study; run a scenario first", Place(str(path)))
-    study = int(summaries.index.max()) if study is None else study
-    if study not in summaries.index:
-        latest = summaries.index.max()
-        raise InputError(f"{path} has no study {study}; the latest is {latest}", Place("--study"))
+    study = latest_study(path, study)
+    summary = read_view(path, "studies", study=study)["summary"][0]
     metrics = read_view(path, "metrics", study=study)
     if metrics.empty:
         raise InputError(f"study {study} has no runs; name another", Place("--study"))
@@ -179,7 +175,7 @@ def _stored(database: str | Path, study: int | None) -> _Source:
         list(map(_key, oracles["variant"], oracles["policy"])),
         path,
         study,
-        (f"Study {study} was not finished.",) if pd.isna(summaries[study]) else (),
+        (f"Study {study} was not finished.",) if pd.isna(summary) else (),
     )
 
 

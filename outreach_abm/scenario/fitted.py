@@ -48,19 +48,21 @@ class Trees(_Data):
     def descend(self, table: Floats, contributions: Floats | None = None) -> Floats:
         """Each column's score. A split's change in mean score is credited to its feature."""
         features, thresholds, missing_go_left, children, values = self._arrays
-        columns = np.arange(table.shape[1])
-        nodes = np.repeat(np.array(self.roots)[:, None], len(columns), axis=1)
+        cells, count = table.ravel(), table.shape[1]
+        nodes = np.repeat(np.array(self.roots)[:, None], count, axis=1)
         while True:
-            used = features[nodes]
-            seen = table[used, columns]
-            goes_left = (seen <= thresholds[nodes]) | (np.isnan(seen) & missing_go_left[nodes])
-            below = children[2 * nodes + goes_left]
-            if np.array_equal(below, nodes):
-                scores: Floats = values[nodes].sum(axis=0)
-                return scores
+            places = (features * count).take(nodes) + np.arange(count)
+            seen = cells.take(places)
+            goes_left = seen <= thresholds.take(nodes)
+            goes_left |= np.isnan(seen) & missing_go_left.take(nodes)
+            below = children.take(2 * nodes + goes_left)
             if contributions is not None:
-                np.add.at(contributions, (used, columns), values[below] - values[nodes])
+                gains = values.take(below) - values.take(nodes)
+                contributions.ravel()[:] += np.bincount(places.ravel(), gains.ravel(), table.size)
             nodes = below
+            if (children[::2] == np.arange(len(values))).take(nodes).all():
+                scores: Floats = values.take(nodes).sum(axis=0)
+                return scores
 
 
 class FittedModel(_Data):
@@ -91,7 +93,10 @@ class FittedModel(_Data):
                 and all(0 <= feature < count for feature in scorer.features)
                 and all(0 <= root < nodes for root in scorer.roots)
                 and all(
-                    n <= c < nodes for s in (scorer.left, scorer.right) for n, c in enumerate(s)
+                    left == node == right or (node < left < nodes and node < right < nodes)
+                    for node, (left, right) in enumerate(
+                        zip(scorer.left, scorer.right, strict=True)
+                    )
                 )
             )
         if not is_whole or len(self.sources) != count:
@@ -113,6 +118,11 @@ class FittedModel(_Data):
         parts = np.zeros(table.shape)
         self.scorer.descend(table, parts)
         return self.slope * parts
+
+    def by_source(self, contributions: Floats) -> dict[str, Floats]:
+        """The contributions of each source's features, added up."""
+        sources = np.array(self.sources)
+        return {s: contributions[sources == s].sum(axis=0) for s in dict.fromkeys(self.sources)}
 
 
 def _linear_parts(linear: Linear, table: Floats) -> Floats:

@@ -52,11 +52,9 @@ class FittedForecast:
 
     def top_risk(self, frame: Frame) -> Categories:
         """The source whose features add most to each forecast; missing if none adds anything."""
-        parts = self._model.contributions(self._features(frame))
-        sources, codes = np.unique(self._model.sources, return_inverse=True)
-        totals = np.zeros((1 + len(sources), len(frame.rows)))
-        np.add.at(totals, codes + 1, parts)
-        return Categories(totals.argmax(axis=0), ("", *sources.tolist()))
+        parts = self._model.by_source(self._model.contributions(self._features(frame)))
+        totals = np.array([np.zeros(len(frame.rows)), *parts.values()])
+        return Categories(totals.argmax(axis=0), ("", *parts))
 
 
 def _same_time(one: Frame, other: Frame) -> bool:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
+from outreach_abm.core.arrays import Flags, Floats, Ints
 from outreach_abm.core.journal import Journal
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.patients.scope import Changes, Meaning
 from outreach_abm.patients.signals import features
 from outreach_abm.patients.signals.features import COMPLETED_MS, IS_MISSED, KEEP_MS, Moments
-from outreach_abm.patients.signals.series import Series, mean_of
+from outreach_abm.patients.signals.series import Series, count_of, mean_of
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 
@@ -70,23 +70,19 @@ class Surveys:
 
     def _mean_answer(self, item: str, days: int) -> Meaning:
         series, column = self._items[item]
-        return _over(series, days, lambda *when: mean_of(series.recent(*when)[column]))
+        return _over(series, days, column, mean_of)
 
     def _missed_surveys(self, days: int) -> Meaning:
-        prompts = self._prompts
-        return _over(prompts, days, lambda *when: np.nansum(prompts.recent(*when)[IS_MISSED], -1))
+        return _over(self._prompts, days, IS_MISSED, lambda missed: np.nansum(missed, axis=0))
 
     def _reported_lapses(self, days: int) -> Meaning:
-        return _over(self._lapses, days, lambda *when: features.lapses_within(self._lapses, *when))
+        return _over(self._lapses, days, 0, count_of)
 
     def feature_table(self, names: list[str], frame: Frame, first_weekday: int) -> Floats:
         """Features from these surveys, as of the frame's time."""
         at = Moments(frame.rows, frame.now_ms, self._cohort.enrollment.joined_ms[frame.rows])
         answers = [self._surveys[name].answers for name in names]
-        return features.feature_table(
-            lambda summary, series, at: summary(series, at),
-            *(answers, self._lapses, self._prompts, at, first_weekday),
-        )
+        return features.feature_table(answers, self._lapses, self._prompts, at, first_weekday)
 
     def prompt(self, now_ms: int) -> None:
         day, time_ms = divmod(now_ms, DAY_MS)
@@ -140,9 +136,14 @@ class Surveys:
         )
 
 
-def _over(series: Series, days: int, read: Callable[[Ints, OneOrMany, int], Floats]) -> Meaning:
+def _over(series: Series, days: int, column: int, summary: Callable[[Floats], Floats]) -> Meaning:
     series.keep_ms = max(series.keep_ms, days * DAY_MS)
-    return Meaning(lambda frame: read(frame.rows, frame.now_ms, days * DAY_MS), Changes.ANY_TIME)
+
+    def read(frame: Frame) -> Floats:
+        seen = series.seen(frame.rows, frame.now_ms, slice(column, column + 1))
+        return summary(seen.within(days * DAY_MS)[:, 0])
+
+    return Meaning(read, Changes.ANY_TIME)
 
 
 def _days_since(last_ms: Floats) -> Callable[[Frame], Floats]:

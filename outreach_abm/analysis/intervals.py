@@ -50,3 +50,14 @@ def paired_differences(runs: pd.DataFrame, baseline: pd.DataFrame) -> Estimates:
     A replication counts only where both sides have a value.
     """
     return estimates(runs - baseline.reindex(index=runs.index, columns=runs.columns))
+
+
+def bands(values: Floats) -> pd.DataFrame:
+    """`estimate` for many columns at once: a row of mean, low and high for each."""
+    known = np.isfinite(values)
+    count = known.sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.where(known, values, 0).sum(axis=0) / count
+        squares = (np.where(known, values - mean, 0) ** 2).sum(axis=0)
+        margin = stdtrit(count - 1, 0.975) * np.sqrt(squares / (count - 1) / count)
+    return pd.DataFrame({"mean": mean, "low": mean - margin, "high": mean + margin})

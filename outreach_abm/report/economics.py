@@ -24,7 +24,7 @@ def economics_lines(result: Economics) -> list[str]:
         *table_lines([names], [_column(title, result, key) for title, key in totals]),
         "",
         "Cost for each added outcome",
-        *(line for row in result.rows for line in wrap(_verdict(row), indent=2, hang=2)),
+        *(line for row in result.rows for line in wrap(cost_verdict(row), indent=2, hang=2)),
     ]
     if result.worth is not None:
         cheapest = result.rows[0]["strategy"]
@@ -63,7 +63,7 @@ def _may_be_zero(estimate: Estimate) -> bool:
     return low is not None and high is not None and low < 0 < high
 
 
-def _verdict(row: dict[str, Any]) -> str:
+def cost_verdict(row: dict[str, Any]) -> str:
     name, against = row["strategy"], " and ".join(row["against"])
     if not against:
         return f"{name}: the cheapest"

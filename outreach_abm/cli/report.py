@@ -1,0 +1,42 @@
+"""`outreach report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from outreach_abm.cli.options import JsonOption
+from outreach_abm.cli.sensitivity import Better
+from outreach_abm.report.text import show, show_json, wrap
+
+
+def report(
+    database: Annotated[Path, Argument(metavar="DB", help="A results database.")],
+    study: Annotated[
+        int | None, Option(metavar="N", help="The study to show. Default: the latest.")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What a run or sweep is judged by. Default: its outcome."),
+    ] = None,
+    better: Annotated[
+        Better | None, Option(help="Needed where the metric's name does not say.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE.html", help="Default: NAME-STUDY.html, beside the database."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a stored study as one HTML page that works offline."""
+    from outreach_abm.reporting import report
+
+    way = better.value if better else None
+    result = report(database, study=study, metric=metric, better=way, out=out)
+    if as_json:
+        show_json(result.to_dict())
+        return
+    finding = result.finding
+    warnings = [f"! {text}" for text in finding.warnings]
+    texts = (finding.headline, *warnings, *finding.paragraphs)
+    show([*(line for text in texts for line in (*wrap(text), "")), f"Report: {result.path}"])

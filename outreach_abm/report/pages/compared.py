@@ -1,0 +1,88 @@
+"""A stored `run` or `sweep`, and the metric that its options are judged by."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from outreach_abm.analysis.equity import Gap
+from outreach_abm.analysis.intervals import Estimate, Estimates, estimate
+from outreach_abm.core.errors import InputError, Place, suggest
+from outreach_abm.report.charts import styles_for
+from outreach_abm.report.measures import Measure, measure_named, measures_in
+from outreach_abm.report.numbers import UNDEFINED
+from outreach_abm.report.pages.operations import call_channels
+from outreach_abm.scenario.nodes import quote
+from outreach_abm.store.stored_study import StoredStudy
+from outreach_abm.studies.sensitivity_goal import HIGHER, LOWER, Better
+
+_LEADING = ("adherence", "responded", "lapsed", ".service_level", ".wait_mean_min")
+
+
+class Compared:
+    """An option is a policy under a variant. `better` is None where nothing says which way is."""
+
+    def __init__(
+        self, study: StoredStudy, metric: str | None = None, better: Better | None = None
+    ) -> None:
+        self.study = study
+        self.means: dict[str, Estimates] = study.summary["policies"]
+        self.gaps: dict[str, list[Gap]] = study.summary["equity"]
+        self.oracles: list[str] = study.summary["oracles"]
+        self.runs = {key: study.arms[key] for key in self.means}
+        self.styles = styles_for(self.means)
+        variants = dict.fromkeys(each.variant for each in self.runs.values())
+        scenarios = [study.scenario(name) for name in variants]
+        outcomes = [name for each in scenarios for name in each.get("outcomes") or ()]
+        channels = [name for each in scenarios for name in each.get("channels") or ()]
+        self.calls = call_channels(scenarios)
+        self.measures = measures_in(self.means, outcomes, channels)
+        self.lead = self._leading(outcomes) if metric is None else self._named(metric)
+        ending = self.lead.metric.partition("[")[0].rpartition(".")[2]
+        usual: Better | None = (
+            "higher" if ending in HIGHER else "lower" if ending in LOWER else None
+        )
+        self.better = better or usual
+        self._frames: dict[str, pd.DataFrame] = {}
+
+    @cached_property
+    def by_variant(self) -> dict[str, list[str]]:
+        keys: dict[str, list[str]] = {}
+        for key, runs in self.runs.items():
+            keys.setdefault(runs.variant, []).append(key)
+        return keys
+
+    def mean(self, key: str, metric: str) -> Estimate:
+        return self.means[key].get(metric, UNDEFINED)
+
+    def frame(self, key: str) -> pd.DataFrame:
+        if key not in self._frames:
+            self._frames[key] = self.study.metrics(self.runs[key])
+        return self._frames[key]
+
+    def difference(self, key: str, other: str, metric: str) -> Estimate:
+        """`key` less `other`, replication by replication."""
+        own, theirs = (self.frame(each).reindex(columns=[metric])[metric] for each in (key, other))
+        return estimate((own - theirs).to_numpy(np.float64))
+
+    def ranked(self, keys: Sequence[str]) -> list[str]:
+        """Those with a value, best or else highest first. An oracle is no real choice."""
+        known = [key for key in keys if self.mean(key, self.lead.metric)["mean"] is not None]
+        real = [key for key in known if key not in self.oracles] or known
+        sign = 1 if self.better == "lower" else -1
+        return sorted(real, key=lambda key: sign * (self.mean(key, self.lead.metric)["mean"] or 0))
+
+    def _leading(self, outcomes: Sequence[str]) -> Measure:
+        for wanted in (*outcomes[:1], *_LEADING):
+            for each in self.measures:
+                if each.metric == wanted or (wanted[0] == "." and each.metric.endswith(wanted)):
+                    return each
+        return self._named("cost")
+
+    def _named(self, metric: str) -> Measure:
+        known = {name for each in self.means.values() for name in each}
+        if metric not in known:
+            problem = f"unknown metric {quote(metric)}; {suggest(metric, known)}"
+            raise InputError(problem, Place("--metric"))
+        return measure_named(metric, self.measures, self.means)

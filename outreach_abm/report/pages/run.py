@@ -1,0 +1,96 @@
+"""The page of a `run`."""
+
+from collections.abc import Iterator, Sequence
+
+from outreach_abm.report.numbers import UNDEFINED, Numbers
+from outreach_abm.report.page import Finding, Section, Table
+from outreach_abm.report.pages.compared import Compared
+from outreach_abm.report.pages.costs import cost_section
+from outreach_abm.report.pages.equity import equity_section, for_whom
+from outreach_abm.report.pages.finding import Contest
+from outreach_abm.report.pages.operations import Operations
+from outreach_abm.report.pages.words import flag_sentences, listed, noun, warnings_of
+
+MOST_DRAWN = 7  # As many as there are colors.
+_MOST_COLUMNS = 4
+_MOST_VARIANTS = 8
+
+
+def run_page(compared: Compared) -> tuple[Finding, list[Section]]:
+    """With several policies in each variant, the policies compete; otherwise the variants do."""
+    groups = list(compared.by_variant.values())
+    if any(len(keys) == 1 for keys in groups):
+        groups = [list(compared.means)]
+    contest = Contest(compared, groups[0])
+    paragraphs = [*contest.paragraphs(), for_whom(compared, contest.best)]
+    for keys in groups[1:_MOST_VARIANTS]:
+        paragraphs.append(
+            f"In {compared.runs[keys[0]].variant}: {Contest(compared, keys).headline()}"
+        )
+    if rest := [compared.runs[keys[0]].variant for keys in groups[_MOST_VARIANTS:]]:
+        paragraphs.append(f"All figures, below, also has {listed(rest)}.")
+    shown = _drawn(compared, contest.ranked)
+    if len(shown) < len(compared.means):
+        paragraphs.append(f"The charts show {len(shown)} of the {len(compared.means):,} options.")
+    finding = Finding(
+        contest.headline(),
+        [*filter(None, paragraphs), *unknown_direction(compared)],
+        warnings(compared),
+        list(contest.tiles()),
+    )
+    runs = {key: compared.runs[key] for key in shown}
+    operations = Operations(compared.study, runs, compared.means, compared.styles)
+    return finding, [
+        *operations.over_time(),
+        *cost_section(compared, groups[0]),
+        *equity_section(compared, shown),
+        *operations.queues(),
+        *operations.from_logs(contest.ranked[:1]),
+        Section("All figures", list(_figures(compared))),
+    ]
+
+
+def warnings(compared: Compared) -> list[str]:
+    texts = flag_sentences(compared.study.summary["flags"])
+    if all(compared.mean(key, "cost")["low"] is None for key in compared.means):
+        texts.append("One replication gives no interval, so any difference may be luck.")
+    return warnings_of(texts, compared.oracles)
+
+
+def unknown_direction(compared: Compared) -> list[str]:
+    if compared.better or len(compared.means) == 1:
+        return []
+    return [
+        f"Nothing says whether more {noun(compared.lead.metric)} is good or bad, so no option is "
+        "called best. To say so, run outreach report with --better higher or --better lower."
+    ]
+
+
+def _drawn(compared: Compared, ranked: Sequence[str]) -> list[str]:
+    kept = list(dict.fromkeys([next(iter(compared.means)), *ranked, *compared.means]))[:MOST_DRAWN]
+    return [key for key in compared.means if key in kept]
+
+
+def _figures(compared: Compared) -> Iterator[str | Table]:
+    keys, changes = list(compared.means), compared.study.summary["differences"]
+    below = f" Below it is the difference from {keys[0]}, with its interval." if keys[1:] else ""
+    yield f"Each figure is a mean over replications, ± half its 95% interval.{below}"
+    rows: list[list[str]] = []
+    for measure in compared.measures:
+        means = [compared.mean(key, measure.metric) for key in keys]
+        moved = [changes.get(key, {}).get(measure.metric, UNDEFINED) for key in keys]
+        numbers = Numbers(measure.is_share, means, moved)
+        cells = (
+            f"{' '.join(numbers.mean(mean))}\n{' '.join(numbers.change(change))}".strip()
+            if key in measure.keys
+            else ""
+            for key, mean, change in zip(keys, means, moved, strict=True)
+        )
+        rows.append([measure.title, *cells])
+    names = [key + " [oracle]" * (key in compared.oracles) for key in keys]
+    panels = -(-len(keys) // _MOST_COLUMNS)
+    width = -(-len(keys) // panels)
+    for start in range(0, len(keys), width):
+        panel = [[row[0], *row[1:][start : start + width]] for row in rows]
+        heading = ["Measure", *names[start : start + width]]
+        yield Table(heading, [row for row in panel if any(row[1:])], range(1, width + 1))

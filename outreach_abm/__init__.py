@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from outreach_abm.patients.agent import PatientAgent
     from outreach_abm.policies.custom import Orders, View
     from outreach_abm.report.export import export
+    from outreach_abm.reporting import report
     from outreach_abm.scenario.load import load_scenario
     from outreach_abm.studies.calibrate import calibrate
     from outreach_abm.studies.calibrate_parameters import calibrate_parameters
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from outreach_abm.studies.excursion import excursion
     from outreach_abm.studies.init import init
     from outreach_abm.studies.power import power
+    from outreach_abm.studies.predict import predict
     from outreach_abm.studies.qlearn import qlearn
     from outreach_abm.studies.regimes import regimes
     from outreach_abm.studies.rollout import rollout
@@ -49,8 +51,10 @@ __all__ = [
     "init",
     "load_scenario",
     "power",
+    "predict",
     "qlearn",
     "regimes",
+    "report",
     "reproduce",
     "rollout",
     "rota",
@@ -77,8 +81,10 @@ _HOMES = {
     "rollout": "studies.rollout",
     "init": "studies.init",
     "load_scenario": "scenario.load",
+    "report": "reporting",
     "reproduce": "papers.reproduce",
     "power": "studies.power",
+    "predict": "studies.predict",
     "qlearn": "studies.qlearn",
     "regimes": "studies.regimes",
     "rota": "studies.rota",
@@ -90,6 +96,9 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelled name as valid.
+    # `report` is also a folder. Python binds its name only as it first loads, so free the name now.
+    import_module(f"{__name__}.report")
+    del globals()["report"]
 
     def __getattr__(name):
         if name == "__version__":

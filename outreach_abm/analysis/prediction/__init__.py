@@ -1,0 +1,1 @@
+"""How well lapses can be foreseen: windows, fitting, validation and scores."""

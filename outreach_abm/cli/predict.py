@@ -1,0 +1,80 @@
+"""`outreach predict`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+from typer import Option
+
+from outreach_abm.cli.options import JsonOption, simulates
+from outreach_abm.core.errors import InputError, Place
+from outreach_abm.report.text import show, show_json, tell
+
+if TYPE_CHECKING:
+    from outreach_abm.studies.study import Options
+
+_TABLES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text)
+
+
+Text = str | None
+
+
+@simulates
+def predict(
+    options: "Options",
+    window: Annotated[str, _option("TIME", "Foresee a lapse within this long.")] = "24 h",
+    lead: Annotated[str, _option("TIME", "How long before the window starts.")] = "0 h",
+    drop_near: Annotated[
+        Text, _option("TIME", "Leave out negative windows this close to a lapse.")
+    ] = None,
+    model: Annotated[str, _option("boosted|logistic", "What to fit.", "--model")] = "boosted",
+    threshold: Annotated[
+        float | None, _option("P", "The chance that raises an alarm. Default: the base rate.")
+    ] = None,
+    by: Annotated[list[str] | None, _option("NAME", "Also score by this. Repeatable.")] = None,
+    explain: Annotated[Text, _option("PATIENT", "Explain this patient's forecast.")] = None,
+    at: Annotated[Text, _option("WHEN", "That forecast's time. Default: its highest.")] = None,
+    save: Annotated[Path | None, _option("FILE", "Save the model, as JSON.")] = None,
+    variant: Annotated[Text, _option("NAME", "Scenario: its variant. Default: the first.")] = None,
+    lapses: Annotated[Path | None, _option("FILE", "Tables: a row for each lapse.")] = None,
+    person: Annotated[Text, _option("COLUMN", "Tables: the person. Default: id.", "--id")] = None,
+    time: Annotated[Text, _option("COLUMN", "Tables: a survey's time. Default: time.")] = None,
+    onset: Annotated[Text, _option("COLUMN", "Tables: a lapse's time. Default: onset.")] = None,
+    items: Annotated[Text, _option("A,B", "Tables: the answers. Default: all numbers.")] = None,
+    timezone: Annotated[Text, _option("ZONE", "Tables: convert times to this zone.")] = None,
+    date_order: Annotated[Text, _option("ORDER", "Tables: day_first or month_first.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find how well surveys foresee lapses, and save the model for policies.
+
+    For your own data, give the table of surveys in place of SCENARIO, and --lapses.
+
+    \b
+    outreach predict curtin --window "7 days" --save week.json
+    outreach predict surveys.csv --lapses lapses.csv --by sex
+    """
+    from outreach_abm.report.prediction import prediction_lines
+    from outreach_abm.studies.predict import predict_scenario, predict_tables
+    from outreach_abm.studies.predict_request import Request
+
+    names = None if items is None else [name.strip() for name in items.split(",")]
+    request = Request(
+        *(window, lead, drop_near, cast(Any, model), threshold, by or (), explain, at, variant),
+        *(person, time, onset, names, timezone, cast(Any, date_order)),
+    )
+    source = str(options.scenario)
+    if lapses is not None:
+        result = predict_tables(source, lapses, options, request, save)
+    elif source.lower().endswith(_TABLES):
+        raise InputError("a table of surveys needs its lapses; add --lapses FILE", Place(source))
+    else:
+        result = predict_scenario(options, request, save)
+    for notice in result.notices:
+        tell(f"note: {notice}")
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        show(prediction_lines(result.to_dict()))

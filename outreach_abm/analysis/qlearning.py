@@ -17,7 +17,8 @@ from outreach_abm.core.arrays import Flags, Floats, Ints
 _DRAWS = 4000
 _TIE_Z = 3.29  # A lead is a near tie unless it is significant at 0.001.
 _SHRINK = 0.1  # With everybody tied, m is n to the power 1 / (1 + this).
-_CELLS_AT_ONCE = 1_000_000
+_NEVER_Z = 6  # No draw overturns a lead of this many standard errors.
+_ROWS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,24 @@ class Stage:
     def scores(self, coefficients: Floats) -> Floats:
         return np.where(self.offered, self.designs @ coefficients, -np.inf)
 
-    def best_scores(self, draws: Floats) -> Floats:
-        """Rows by draws, for coefficients given as terms by draws."""
-        best = np.full((len(self.rows), draws.shape[1]), -np.inf)
-        for design, offered in zip(self.designs, self.offered, strict=True):
-            np.maximum(best, design @ draws, out=best, where=offered[:, None])
-        return best
+    def moved(self, readers: Floats, fitted: Floats, errors: Floats) -> Floats:
+        """How each draw of `errors` moves `readers @ best scores`.
+
+        That is linear but for rows whose best arm may change, and those that are alike go together.
+        """
+        best = self.designs[self.scores(fitted).argmax(0), np.arange(len(self.rows))]
+        moved = readers @ best @ errors
+        gaps = ((self.designs - best) * self.offered[:, :, None]).swapaxes(0, 1)
+        variances = (gaps @ (errors @ errors.T / _DRAWS) * gaps).sum(2)
+        may_change = ((gaps @ fitted) ** 2 < _NEVER_Z**2 * variances).any(1)
+        kinds, kind = np.unique(gaps[may_change], axis=0, return_inverse=True)
+        weights = np.zeros((len(kinds), len(readers)))
+        np.add.at(weights, kind.ravel(), readers.T[may_change])
+        draws = fitted[:, None] + errors
+        for start in range(0, len(kinds), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            moved += weights[some].T @ (kinds[some] @ draws).max(1)
+        return moved
 
 
 @dataclass(frozen=True)
@@ -111,7 +124,7 @@ def _residuals(stage: Stage, values: Floats, fitted: Floats) -> Floats:
 def _draw(influences: list[Floats]) -> list[Floats]:
     """Jointly normal errors, the same at every call, whose sample covariance is the sandwich's."""
     stacked = np.vstack(influences)
-    root = np.linalg.qr(stacked.T, mode="r").T
+    root = np.asarray(np.linalg.qr(stacked.T, mode="r")).T
     half = np.random.default_rng(0).standard_normal((_DRAWS // 2, root.shape[1]))
     half = np.linalg.qr(half)[0].T * np.sqrt(len(half))
     ends = np.cumsum([len(each) for each in influences])[:-1]
@@ -127,17 +140,20 @@ def _propagate(
     backward: Sequence[tuple[Stage, Floats, Floats]], scale: float, size: int
 ) -> tuple[Floats, Floats]:
     """The errors of the earliest of these stages, and of the mean value from there on."""
-    errors, moved = [], []
-    fitted_best = [stage.scores(fitted).max(0)[:, None] for stage, fitted, _ in backward]
-    width = max(1, _CELLS_AT_ONCE // size)
-    for start in range(0, _DRAWS, width):
-        shifts = np.zeros((size, min(width, _DRAWS - start)))
-        for (stage, fitted, noise), best in zip(backward, fitted_best, strict=True):
-            error = scale * noise[:, start : start + width] + stage.solver @ shifts[stage.rows]
-            shifts[stage.rows] = stage.best_scores(fitted[:, None] + error) - best
-        errors.append(error)
-        moved.append(shifts.mean(0))
-    return np.hstack(errors), np.concatenate(moved)
+    ends = np.cumsum([len(fitted) for _, fitted, _ in backward])
+    blocks = [slice(end - len(each[1]), end) for end, each in zip(ends, backward, strict=True)]
+    # A row for each coefficient, and one for the mean: what it takes from each patient's value.
+    reading = np.zeros((ends[-1] + 1, size))
+    reading[-1] = 1 / size
+    readers: list[Floats] = []
+    for (stage, _, _), block in zip(backward[::-1], blocks[::-1], strict=True):
+        readers.insert(0, reading[:, stage.rows])
+        reading[:, stage.rows] = 0
+        reading[block, stage.rows] = stage.solver
+    errors = scale * np.vstack([*(noise for _, _, noise in backward), np.zeros(_DRAWS)])
+    for (stage, fitted, _), block, reader in zip(backward, blocks, readers, strict=True):
+        errors += stage.moved(reader, fitted, errors[block])
+    return errors[blocks[-1]], errors[-1]
 
 
 def _interval(estimate: float, errors: Floats) -> tuple[float, float, float]:

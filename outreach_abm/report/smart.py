@@ -82,13 +82,13 @@ def qlearn_lines(result: "LearnedRules") -> list[str]:
             "best arm, for the number of patients shown."
         ),
     ]
-    for stage in result.stages.to_dict("records"):
-        terms = result.coefficients[result.coefficients["stage"] == stage["stage"]]
+    for fit in result.stages.to_dict("records"):
+        terms = result.coefficients[result.coefficients["stage"] == fit["stage"]]
         decimals = _decimals((terms["high"] - terms["low"]).min() / 4)
         lines += [
             "",
-            f"Regression for {stage['stage']}: {stage['patients']:,} patients, "
-            f"{stage['near_tie_share']:.0%} of them near a tie",
+            f"Regression for {fit['stage']}: {fit['patients']:,} patients, "
+            f"{fit['near_tie_share']:.0%} of them near a tie",
             *table_lines(
                 [Column(["term"], list(terms["term"]), left=True)],
                 [_numbers("estimate", terms["estimate"], decimals), _intervals(terms, decimals)],

@@ -106,6 +106,8 @@ def qlearn(
         scores = {group: own for pair in fitted for group, own in scores_of(*pair).items()}
         exported = write_policy(build_policy(trial, scores, wait, rename or {}), export)
     mean, low, high = in_own_units(fit.value)
+    if np.isin(trial.outcome, (0, 1)).all() and not 0 <= mean <= 1:
+        trial.notices.append(f"the linear model puts mean {outcome} outside 0 to 1; it fits poorly")
     return LearnedRules(
         **trial.summary(minimize),
         rules=pd.DataFrame([row for pair in fitted for row in rule_rows(trial, *pair)]),

@@ -6,7 +6,6 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ruamel.yaml import YAML
 
 from outreach_abm.analysis.smart_design import Group
@@ -106,10 +105,9 @@ class _Names:
         return text if level is None else f"({text} == {level!r})"
 
     def require_used(self) -> None:
+        arms = {key.casefold() for key in self._known}
         for key in self._spelled:
-            if key.casefold() not in map(str.casefold, self._known) and not self._trial.data.has(
-                key
-            ):
+            if key.casefold() not in arms and not self._trial.data.has(key):
                 fix = suggest(key, self._known)
                 raise InputError(f'"{key}" is neither a column nor STAGE:ARM; {fix}', _RENAME)
 
@@ -129,7 +127,7 @@ def _from_run(trial: Smart, names: _Names) -> tuple[list[dict[str, Any]], dict[s
     scenario = trial.data.run.scenario()
     policy = deepcopy(scenario["policies"][trial.data.run.key["policy"]])
     policy = policy if isinstance(policy, list) else [policy]
-    controller = next((each for each in policy if "stages" in each), {"stages": []})
+    controller: dict[str, Any] = next((each for each in policy if "stages" in each), {"stages": []})
     stages = controller["stages"]
     controller["stages"] = stages = stages if isinstance(stages, list) else [stages]
     own = [f"stage{number}" for number in range(1, len(stages) + 1)]
@@ -201,6 +199,12 @@ def _stage_rules(
                 "each stage's arms actions of their own, or tailor on less",
                 _PLACE,
             )
+    first, *others = by_history.values() or [[]]
+    # The history goes unsaid where all who enter get the same rule.
+    entering = {group.earlier_arms for group in groups if _responded(trial, group) in responses}
+    is_general = len(responses) == 1 and entering == {group.earlier_arms for group in assigned}
+    if is_general and all(choices == first for choices in others):
+        by_history = {(): first}
     return [
         ({"when": when} if (when := " and ".join([*history, *wins])) else {}) | {"action": action}
         for history, choices in by_history.items()
@@ -213,12 +217,16 @@ def _wins(group: Group, scores: Scores | None, arm: str, names: _Names) -> list[
     if scores is None or not scores.slopes:
         return []
     own, conditions = scores.arms.index(arm), []
-    for rival in np.delete(np.arange(len(scores.arms)), own):
+    for rival in (at for at in range(len(scores.arms)) if at != own):
         first, second = sorted((own, rival))
         weights: dict[str, float] = {}
         for variable, slope in scores.slopes.items():
             text = names.variable(group.stage, variable)
             weights[text] = weights.get(text, 0) + slope[second] - slope[first]
         bar = scores.base[first] - scores.base[second]
-        conditions.append(f"{weighted_sum(weights, 10)} {'>' if own > rival else '<='} {bar:.10g}")
+        total, above, below = weighted_sum(weights, 10), ">", "<="
+        if len(weights) == 1 and (weight := weights[text]):
+            total, bar = text, bar / weight
+            above, below = (">", "<=") if weight > 0 else ("<", ">=")
+        conditions.append(f"{total} {above if own > rival else below} {bar:.10g}")
     return conditions

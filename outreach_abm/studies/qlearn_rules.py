@@ -28,10 +28,13 @@ class Scores:
     base: Floats
     slopes: dict[Variable, Floats]
 
+    def key(self) -> tuple[object, ...]:
+        return *self.arms, *self.base, *((name, *each) for name, each in self.slopes.items())
+
 
 def scores_of(model: StageModel, fit: StageFit) -> dict[Group, Scores]:
     effects = model.effects(fit.coefficients)
-    variables = {}
+    variables: dict[str, Variable] = {}
     for name in model.tailoring:
         column = model.column(name)
         if isinstance(column, Categories):
@@ -60,9 +63,9 @@ def rule_rows(trial: Smart, model: StageModel, fit: StageFit) -> Iterator[dict[s
         for name, column in columns.items()
         if isinstance(column, Categories) or len(np.unique(column)) <= 2
     }
-    for at, (group, scores) in enumerate(scores_of(model, fit).items()):
+    for history, scores, everybody in _histories(trial, model, fit):
         used = [name for name in levels if any(name == each.column for each in scores.slopes)]
-        kinds: list[tuple[list[str], Ints]] = [([], (model.group_of == at).nonzero()[0])]
+        kinds: list[tuple[list[str], Ints]] = [([], everybody)]
         for name in used:
             kinds = [
                 ([*words, f"{name}={level}"], same)
@@ -82,7 +85,7 @@ def rule_rows(trial: Smart, model: StageModel, fit: StageFit) -> Iterator[dict[s
             for arm, place in zip(chosen, places, strict=True):
                 same = rows[fit.best[rows] == model.arms.index(arm)]
                 rivals = [other for other in places if other != place]
-                when = [trial.history(group), *words, _region(base, slopes, place, rivals)]
+                when = [history, *words, _region(base, slopes, place, rivals)]
                 gain, low, high = fit.estimate(fit.leads[same].mean(0))
                 yield {
                     "stage": model.name,
@@ -93,6 +96,20 @@ def rule_rows(trial: Smart, model: StageModel, fit: StageFit) -> Iterator[dict[s
                     "low": low,
                     "high": high,
                 }
+
+
+def _histories(trial: Smart, model: StageModel, fit: StageFit) -> list[tuple[str, Scores, Ints]]:
+    """Each history with its rows, or what they all have in common if they share one rule."""
+    scores = scores_of(model, fit)
+    each = [
+        (trial.history(group), own, (model.group_of == at).nonzero()[0])
+        for at, (group, own) in enumerate(scores.items())
+    ]
+    if len({own.key() for own in scores.values()}) > 1:
+        return each
+    first, *others = (history.split(", ") for history, _, _ in each)
+    common = [step for step in first if all(step in other for other in others)]
+    return [(", ".join(common), each[0][1], np.arange(len(model.rows)))]
 
 
 def _region(base: Floats, slopes: dict[str, Floats], arm: int, rivals: list[int]) -> str:

@@ -81,7 +81,7 @@ def choose_terms(
         tailors = [spelled(n) for key in (EVERY_STAGE, stage) for n in tailoring.get(key, ())]
         if stage not in covariates:
             mains += earlier
-        elif lacking := [t for t in earlier if t not in mains and t not in zip(tailors)]:
+        elif lacking := [t for t in earlier if t not in (*mains, *zip(tailors))]:
             names = ",".join("*".join(each) for each in lacking)
             trial.notices.append(
                 f"the model for {stage} leaves out {names}, which can shrink those effects at "
@@ -219,7 +219,7 @@ class StageModel:
         lengths = np.linalg.norm(observed, axis=0)
         lengths[lengths == 0] = 1
         observed = observed / lengths
-        triangle = np.linalg.qr(observed, mode="r")
+        triangle = np.asarray(np.linalg.qr(observed, mode="r"))
         kept = np.zeros(observed.shape[1], np.bool_)
         basis = np.empty((len(triangle), 0))
         for term, rest in enumerate(triangle.T):

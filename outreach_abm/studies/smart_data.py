@@ -192,15 +192,24 @@ class Smart:
             self.notices.append(f"everybody got {self.stages[0]}={next(iter(self.design.arms))}")
         for stage in range(1, len(self.stages)):
             self._note_gaps(self.design.at(stage), self.stages[stage])
-        for stage, name in enumerate(self.stages):
+        for stage in range(len(self.stages)):
             if (recorded := self.recorded_chances(stage)) is not None:
                 for group in self.design.at(stage):
                     if group.is_randomized:
-                        self.data.refuse(
-                            self.mask(group.rows) & (recorded == 1),
-                            f"{name} was set by a rule, not by chance",
-                            "analyze a policy whose stages have options",
-                        )
+                        self._require_one_lottery(group, recorded)
+
+    def _require_one_lottery(self, group: Group, chances: Floats) -> None:
+        """An arm that only some could get says nothing of the others with that history."""
+        name = self.stages[group.stage]
+        self.data.refuse(
+            self.mask(group.rows) & (chances == 1),
+            f"{name} was set by a rule, not by chance",
+            "analyze a policy whose stages have options",
+        )
+        by_arm = [chances[rows] for rows in group.arms.values()]
+        if not any(map(np.ptp, by_arm)) and sum(each[0] for each in by_arm) > 1 + 1e-6:
+            problem = f"{self.where(group)}not everybody had the same options in {name}"
+            raise InputError(f"{problem}; let only arms and responses set them", self.place)
 
     def _note_gaps(self, groups: list[Group], name: str) -> None:
         randomized = [group for group in groups if group.is_randomized]

@@ -14,6 +14,7 @@ from outreach_abm.scenario import cells
 from outreach_abm.scenario.tables import Table, quote, read_table
 from outreach_abm.store import logged_run
 from outreach_abm.store.logged_run import LoggedRun, choose_run
+from outreach_abm.store.reader import read_view
 
 Data: TypeAlias = str | Path | pd.DataFrame
 
@@ -69,7 +70,7 @@ class _FrameColumns:
     def column(self, name: str) -> Column:
         series = self._series(name).infer_objects()
         if pd.api.types.is_numeric_dtype(series):
-            return series.to_numpy(np.float64, na_value=np.nan)
+            return np.asarray(series.to_numpy(np.float64, na_value=np.nan), np.float64)
         codes, values = pd.factorize(series, use_na_sentinel=False)
         texts = ["" if pd.isna(value) else cells.tidy(str(value)) for value in values]
         return _merged(codes.astype(np.int64), texts)
@@ -214,19 +215,27 @@ def is_database(data: Data) -> bool:
 def load_trial(data: Data, names: Sequence[str], **run: Unpack[RunOptions]) -> TrialData:
     """Open trial data. `names` are the columns that will be asked for; they need not all exist.
 
-    From a results database this is the `patients` view of one run.
+    From a results database this is the `patients` view of one run, and `responded` if it is named.
     """
     if not isinstance(data, pd.DataFrame) and is_database(data):
         chosen = choose_run(Path(data), **run)
-        patients = chosen.view("patients")
         # The view has the columns of every study in the file.
-        return TrialData(patients.dropna(axis=1, how="all"), str(chosen), chosen)
+        patients = chosen.view("patients").dropna(axis=1, how="all")
+        if "responded" in set(map(str.lower, names)) - set(map(str.lower, patients.columns)):
+            patients["responded"] = _ever_responded(chosen, patients["patient"])
+        return TrialData(patients, str(chosen), chosen)
     for option, value in run.items():
         if value is not None:
             raise InputError(f"--{option} chooses a run of a results database; leave it out")
     if isinstance(data, pd.DataFrame):
         return TrialData(data, "the data frame")
     return TrialData(read_table(Path(data), Place(), names), str(data))
+
+
+def _ever_responded(run: LoggedRun, patients: "pd.Series[int]") -> Floats:
+    """By the run's end. Leaving out only the dropouts who had not responded would inflate it."""
+    responses = read_view(run.path, "events", kind="response", **run.key)
+    return np.isin(patients, responses["patient"]).astype(np.float64)
 
 
 def _plain(text: str) -> str | None:

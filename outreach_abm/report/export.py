@@ -21,7 +21,7 @@ from outreach_abm.store.logged_run import latest_study, narrow
 from outreach_abm.store.stream import Kind, Stream, snapshot, stream_view
 from outreach_abm.store.views import VIEWS
 
-MOST_EXCEL_ROWS = 10_000_000
+MOST_EXCEL_ROWS = 5_000_000
 _SUFFIXES = {"csv": ".csv", "parquet": ".parquet", "excel": ".xlsx", "xlsx": ".xlsx"}
 _NEEDS = {".csv": (), ".parquet": ("pyarrow",), ".xlsx": ("xlsxwriter",)}
 _SUMMARY = "summary"

@@ -34,7 +34,8 @@ class Outcome:
 def count_outcome(runs: pd.DataFrame, metric: str, better: Better | None) -> Outcome:
     """`runs` has a column for each metric."""
     if metric not in runs:
-        raise InputError(f"unknown metric {quote(metric)}; {suggest(metric, runs)}", _PLACE)
+        fix = suggest(metric, runs.columns)
+        raise InputError(f"unknown metric {quote(metric)}; {fix}", _PLACE)
     name, bracket, rest = metric.partition("[")
     group, ending = bracket + rest, name.rpartition(".")[2]
     if ending in _NOT_OUTCOMES:

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from math import inf, isfinite
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,9 +13,10 @@ import pandas as pd
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.units import DAY_MS, MINUTE_MS
-from outreach_abm.scenario.context import DEFAULT_START
-from outreach_abm.scenario.nodes import quote
+from outreach_abm.scenario.context import DEFAULT_START, Context
+from outreach_abm.scenario.nodes import Scalar, quote
 from outreach_abm.scenario.schema import NO_ACTION
+from outreach_abm.scenario.times import calendar_date
 from outreach_abm.store.logged_run import LoggedRun, latest_study, narrow
 from outreach_abm.store.reader import read_view
 from outreach_abm.store.views import RUN_COLUMNS
@@ -76,7 +78,7 @@ def trace(
     """
     if (patient is None) == (id is None):
         raise InputError("name one patient, with either --patient N or --id ROSTER_ID")
-    if patient is not None and not (pd.api.types.is_integer(patient) and 0 <= patient < 2**63):
+    if patient is not None and not (isinstance(patient, Integral) and 0 <= int(patient) < 2**63):
         raise InputError(f"is {patient!r}; give a whole number from 0", Place("--patient"))
     path = Path(database).expanduser()
     study, place = latest_study(path, study), Place(str(path))
@@ -159,7 +161,7 @@ def _first_day(scenario: Row) -> datetime | None:
     written = scenario.get("start")
     if written is None and (scenario.get("population") or {}).get("joins"):
         return None
-    day = DEFAULT_START if written is None else date.fromisoformat(str(written))
+    day = calendar_date(Scalar(str(written or DEFAULT_START), Place()), Context())
     return datetime(day.year, day.month, day.day)
 
 
@@ -180,8 +182,8 @@ def _entries(run: LoggedRun, patient: int) -> Iterator[tuple[When, str, Row]]:
             yield (ordered_min, turn, at - 0.5), "order", fields
         ordered.add(order)
         if (start_min := row["start_min"]) is not None:
-            when = causes[action, start_min] = start_min, turn, at
-            yield when, "contact", row
+            causes[action, start_min] = start_min, turn, at
+            yield causes[action, start_min], "contact", row
         elif row["end_min"] is not None:
             yield (row["end_min"], turn, at), "closed", row
         else:
@@ -197,7 +199,7 @@ def _entries(run: LoggedRun, patient: int) -> Iterator[tuple[When, str, Row]]:
     for at, row in enumerate(_read(run, "events", patient=patient)):
         minute, event = row.pop("time_min"), row.pop("kind")
         cause = None if event == "barrier_change" else row["detail"]
-        when = minute, _EFFECT if cause else _ADVANCE, at
+        when: When = minute, _EFFECT if cause else _ADVANCE, at
         if made := causes.get((cause or "", minute)):
             when = minute, made[1], made[2] + 0.25
         if event != "inbound_call":

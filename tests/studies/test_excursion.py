@@ -166,5 +166,4 @@ def test_intervals_cover_the_truth(binary, truths):
     for seed in range(2000):
         found = analyze(trial(seed, binary=binary), controls=["time"], moderators=["state"]).effects
         covered.append((found["low"] <= truths) & (truths <= found["high"]))
-    print(np.mean(covered, axis=0))
     assert np.mean(covered, axis=0) == approx([0.95] * 3, abs=0.02)

@@ -12,7 +12,7 @@ from outreach_abm.cli.main import main
 NAMES = ["<script>", "=1+1", "[bold]", "'; --", "007"]
 # One worker has time for two calls, at 10:00 and 10:30 on Monday. Texts go at 09:00.
 SCENARIO = {
-    "start": "2027-03-01",
+    "start": "2027-3-1",
     "days": 3,
     "replications": 2,
     "population": {"id": "mrn", "traits": {"age": "60 + patient"}},

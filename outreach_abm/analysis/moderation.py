@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from outreach_abm.analysis.wald import Fit, fit_gee, fit_linear, fit_logistic, independent_terms
-from outreach_abm.core.arrays import Categories, Column, Floats, Ints
+from outreach_abm.core.arrays import Categories, Column, Floats, Ints, as_labels
 
 MAIN = "main"
 
@@ -20,6 +21,16 @@ class Randomized:
     outcome: Floats
     moderators: Mapping[str, Column]
     controls: Sequence[Column] = ()  # Adjusted for, and not tested.
+    strata: Sequence[Column] = ()  # Within which the arms were drawn.
+
+    def shuffled(self, rng: np.random.Generator) -> "Randomized":
+        """The same patients with their arms dealt again, so that no arm has any effect."""
+        if not self.strata:
+            return replace(self, arms=rng.permutation(self.arms))
+        keys = [as_labels(column).codes for column in self.strata]
+        arms = np.empty_like(self.arms)
+        arms[np.lexsort(keys)] = self.arms[np.lexsort([rng.permutation(len(arms)), *keys])]
+        return replace(self, arms=arms)
 
 
 @dataclass(frozen=True)
@@ -111,6 +122,4 @@ def fit_together(stages: Sequence[Regression]) -> list[Fit | None]:
 def _side_by_side(designs: Sequence[Floats]) -> Floats:
     if len(designs) == 1:
         return designs[0]
-    from scipy.linalg import block_diag
-
     return np.asarray(block_diag(*designs), np.float64)

@@ -57,16 +57,15 @@ def formula_inputs(
     if not (one.any() and other.any()):
         return {}
     sides = np.stack([one / one.sum(), other / other.sum()])
-    influence = (sides**2).sum(axis=0)
     means = sides @ outcome
     centered = np.vstack([outcome, controls])
     centered -= (centered @ sides.T) @ (sides > 0)
-    centered *= np.sqrt(influence / influence.sum())
+    centered *= np.sqrt(sides.mean(axis=0))
     variance = float(centered[0] @ centered[0])
     fitted = centered[1:].T @ np.linalg.lstsq(centered[1:].T, centered[0])[0]
     return {
         "difference": float(means[1] - means[0]),
         "variance": variance,
         "explained": float(fitted @ fitted) / variance if variance else 0.0,
-        "weights": float(len(outcome) * influence.sum()),
+        "weights": float(len(outcome) * (sides**2).sum()),
     }

@@ -7,6 +7,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 from scipy.special import chdtrc, expit, fdtrc
 
 from outreach_abm.core.arrays import Floats, Ints
@@ -27,12 +28,9 @@ class Fit:
         """The joint Wald test that these coefficients are all 0. None if it has no value."""
         if not len(terms):
             return None
-        estimates, covariance = self.coefficients[terms], self.covariance[terms][:, terms]
-        try:
-            statistic = estimates @ np.linalg.solve(covariance, estimates)
-        except np.linalg.LinAlgError:
-            return None
-        if not 0 <= statistic < np.inf:
+        estimates = self.coefficients[terms]
+        *_, solved, trouble = dposv(self.covariance[terms][:, terms], estimates)
+        if trouble or not 0 <= (statistic := estimates @ solved) < np.inf:
             return None
         if self.residual_df is None:
             return float(chdtrc(len(terms), statistic))
@@ -76,9 +74,8 @@ def fit_logistic(design: Floats, outcome: Floats) -> Fit | None:
     for _ in range(_MOST_STEPS):
         information = (design * (chance * (1 - chance))) @ design.T
         score = design @ (outcome - chance)
-        try:
-            step = np.linalg.solve(information, score)
-        except np.linalg.LinAlgError:
+        *_, step, trouble = dposv(information, score)
+        if trouble:
             return None
         coefficients += step
         if abs(step @ score) < _SETTLED:
@@ -91,13 +88,15 @@ def fit_logistic(design: Floats, outcome: Floats) -> Fit | None:
 
 def fit_gee(design: Floats, outcome: Floats, patients: Ints, start: Floats) -> Fit | None:
     """statsmodels' logistic GEE, exchangeable within patients. None if it does not settle."""
-    from statsmodels.genmod.cov_struct import Exchangeable
+    from statsmodels.genmod.cov_struct import Exchangeable, Independence
     from statsmodels.genmod.families import Binomial
     from statsmodels.genmod.generalized_estimating_equations import GEE
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # What they warn of is counted as a failed fit.
-        model = GEE(outcome, design.T, patients, family=Binomial(), cov_struct=Exchangeable())
+        # A correlation cannot be estimated unless somebody has two outcomes.
+        within = Exchangeable() if np.bincount(patients).max() > 1 else Independence()
+        model = GEE(outcome, design.T, patients, family=Binomial(), cov_struct=within)
         try:
             found = model.fit(start_params=start)
         except (np.linalg.LinAlgError, ValueError):

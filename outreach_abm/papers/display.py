@@ -1,6 +1,7 @@
 """A reproduction for the terminal, and as a page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.papers.result import Reproduction
@@ -17,6 +18,9 @@ def reproduction_lines(result: Reproduction) -> list[str]:
     lines += ["", *table_lines([what], columns), "", _tally(result)]
     for note in _notes(result):
         lines += wrap(note, hang=4)
+    for title, records in result.tables.items():
+        first, *rest = _plain_columns(records, result.decimals)
+        lines += ["", *wrap(title), *table_lines([first], rest)]
     if result.database is not None:
         lines += ["", f"Saved as study {result.study} in {result.database}"]
         lines.append(f"Figures: {result.report}")
@@ -28,7 +32,25 @@ def reproduction_page(result: Reproduction, figures: Sequence[Section]) -> str:
     rows = list(zip(*(column.cells for column in columns), strict=True))
     table = Table([column.heading[0] for column in columns], rows, numeric=(1, 2))
     section = Section("Published figures beside ours", [*result.method, table, *_notes(result)])
-    return render_page(result.title, [_tally(result)], [section, *figures])
+    tables = []
+    for title, records in result.tables.items():
+        columns = _plain_columns(records, result.decimals)
+        rows = list(zip(*(column.cells for column in columns), strict=True))
+        numeric = [number for number, column in enumerate(columns) if not column.left]
+        tables.append(Section(title, [Table([c.heading[0] for c in columns], rows, numeric)]))
+    return render_page(result.title, [_tally(result)], [section, *tables, *figures])
+
+
+def _plain_columns(records: Sequence[Mapping[str, Any]], decimals: int) -> list[Column]:
+    def cell(value: str | float | None) -> str:
+        if value is None:
+            return "n/a"
+        return value if isinstance(value, str) else f"{value:z,.{decimals}f}"
+
+    return [
+        Column([key.capitalize()], [cell(each[key]) for each in records], isinstance(first, str))
+        for key, first in records[0].items()
+    ]
 
 
 def _tally(result: Reproduction) -> str:

@@ -13,6 +13,7 @@ from outreach_abm.studies.study import Options, SharedOptions, Study, open_study
 
 # Each is a file in this folder, with the two functions of `Paper`.
 PAPERS = [
+    "basu",
     "murphy",
     "curtin",
     "piette",

@@ -1,7 +1,7 @@
 """Published figures beside ours: what `reproduce` returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -30,6 +30,9 @@ class Reproduction:
     findings: Sequence[Row]
     decimals: int = 1
     notices: Sequence[str] = ()
+    # By title: our values that the paper has no single figure for, as text and numbers.
+    tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    points: Sequence[Mapping[str, Any]] = ()  # What the charts need, if no view holds it.
     database: Path | None = None
     study: int | None = None  # Its number in the database.
     report: Path | None = None  # The HTML page.
@@ -54,6 +57,8 @@ class Reproduction:
             "title": self.title,
             "method": list(self.method),
             "rows": list(self.findings),
+            "tables": dict(self.tables),
+            "points": list(self.points),
             "notices": list(self.notices),
         }
 

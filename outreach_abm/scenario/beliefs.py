@@ -9,7 +9,7 @@ from outreach_abm.scenario.schema import Controller, Index, Scenario
 
 _BELIEVABLE = re.compile(
     r"parameters\..+|patients\.(hidden|state|barriers|fatigue|lapse)\b.*"
-    r"|actions\.[^.]+\.(eases|restores|respond|tires|then|talk_time)\b.*"
+    r"|actions\.[^.]+\.(eases|restores|protects|respond|tires|then|talk_time)\b.*"
     r"|channels\.[^.]+\.(answer|delivered|talk_time|wrap_time|no_answer_time)\b.*"
 )
 

@@ -139,6 +139,62 @@ def test_learns_who_answers():
     assert (calls[calls.start_min > 15 * DAY].outcome == "reached").all()
 
 
+# A call does nothing but halve the lapse rate until midnight.
+PROTECTS = """
+    patients: {lapse: {rate_per_day: (patient + 1) / 1e4, lasts: {exponential: {mean: 10 days}}}}
+    actions: {call: {respond: 0, protects: {by: 0.5}}}
+"""
+
+
+def test_protection_is_worth_the_doses_of_the_lapses_that_it_prevents():
+    # At a rate of 0.0036, 0.0018 lapses are prevented, of 1 / (1 - exp(-0.1036)) = 10.16 days.
+    # With 0.6 of that credited, patient 35 gains 0.01094 doses, and patient 36 gains 0.01124.
+    priced = "actions: {call: {cost: 1.11}}"
+    assert ordered(simulate(CALLS, PROTECTS, priced, index(worth=100))) == [36, 37, 38, 39]
+
+
+def test_protection_is_not_renewed_while_it_lasts():
+    lasting = "{days: 3, actions: {call: {protects: {half_life: 60 days}}}}"
+    called = simulate(CALLS, PROTECTS, lasting).called()
+    assert len(called) == len(set(called)) == 18
+
+
+def test_believes_in_another_protection():
+    believes = {"actions.call.protects.by": "1 if patient < 3 else 0"}
+    assert ordered(simulate(CALLS, PROTECTS, index(believes=believes))) == [0, 1, 2]
+
+
+def test_a_protected_patient_who_misses_doses_is_not_taken_for_lapsed():
+    layer = """
+        days: 5
+        population: {size: 6}
+        patients:
+          barriers: {level: 0.2, profiles: [{share: 1, has: [cost]}]}
+          lapse: {rate_per_day: 0.2}
+        actions: {call: {protects: {by: patient < 3}}}
+    """
+    model = OutreachModel(load(CALLS, PROTECTS, layer))
+    model.run()
+    lapsed = model.controllers[0].policy.beliefs.lapsed
+    assert not lapsed[:3].any()
+    assert lapsed[3:].max() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("follow_up", "actions", "texted"),
+    [("action", ["text"], 40), ("action", ["text", "call"], 0), ("calls_in", ["text", "call"], 33)],
+)
+def test_a_follow_up_counts_unless_it_could_be_ordered_directly(follow_up, actions, texted):
+    # Where it may call, 7 patients are called. A call in takes half the minutes of a call out.
+    layer = f"""
+        channels: {{sms: {{kind: message}}, human: {{answer: 0.5, no_answer_time: 10 min}}}}
+        actions:
+          call: {{respond: 0.5}}
+          text: {{channel: sms, then: [{{upon: reached, chance: 0.01, {follow_up}: call}}]}}
+    """
+    assert len(simulate(CALLS, layer, index(actions=actions)).called("text")) == texted
+
+
 def test_beliefs_about_lapses_are_calibrated():
     changes = {"population.size": 3000, "days": 60, "channels.human.shifts.0.staff": 1}
     changes["policies.stepped.1"] = {"kind": "index", "actions": ["counsel"]}

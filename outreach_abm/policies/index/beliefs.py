@@ -1,5 +1,6 @@
 """What a program can infer about each patient from reports, contacts and doses."""
 
+from collections.abc import Iterable
 from itertools import product
 from math import exp
 
@@ -8,8 +9,9 @@ import numpy as np
 from outreach_abm.core.arrays import Flags, Floats, OneOrMany
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.patients.barriers import Ease, dose_chance, eases_on, strongest
+from outreach_abm.patients.fading import Fading
 from outreach_abm.policies.base import Observer
-from outreach_abm.policies.index.assumptions import Assumptions
+from outreach_abm.policies.index.assumptions import Assumptions, Expected
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 from outreach_abm.scenario.expressions import Reference
@@ -29,6 +31,11 @@ class KnownAction:
             assumptions.expect(each) for each in (spec.tires, spec.restores, spec.respond)
         )
         self.eases = [(Ease(size, ease), assumptions.expect(ease.by)) for ease in spec.eases]
+        self.protects: list[tuple[Fading, Expected]] = []
+        if protects := spec.protects:
+            protection = Fading(size, protects.half_life_ms, DAY_MS)
+            self.protects.append((protection, assumptions.expect(protects.by)))
+        self.fading = [*self.eases, *self.protects]
         self.reached_ms = np.full(size, -1)
         assumptions.observer.history.on_reach[name].append(self.reached_ms.__setitem__)
 
@@ -150,8 +157,8 @@ class Beliefs:
                 continue
             strength = 1 - self.fatigue[rows]
             self.fatigue[rows] += _of(action.tires.mean(frame), rows) * strength
-            for ease, by in action.eases:
-                ease.set(rows, action.reached_ms[rows], _of(by.mean(frame), rows) * strength)
+            for effect, by in action.fading:
+                effect.set(rows, action.reached_ms[rows], _of(by.mean(frame), rows) * strength)
             if action.spec.restores.constant != 0:
                 chance = _of(action.restores.mean(frame, lapsed=True), rows) * strength
                 restored = self._weights[1][:, rows] * chance
@@ -161,6 +168,13 @@ class Beliefs:
 
     def eases_on(self, barrier: str) -> list[Ease]:
         return eases_on(barrier, (e for action in self.actions.values() for e, _ in action.eases))
+
+    def protections(self) -> list[Fading]:
+        return [p for action in self.actions.values() for p, _ in action.protects if p.in_use]
+
+    def lapse_rate(self, frame: Frame) -> OneOrMany:
+        """For each day, without protection."""
+        return self._rate.mean(frame) if self._rate else 0.0
 
     def gaps(self, frame: Frame, has: OneOrMany) -> list[OneOrMany]:
         """What each barrier takes off the chance of a dose."""
@@ -175,7 +189,9 @@ class Beliefs:
         self.profiles.pass_day(weights, frame)
         if self._rate:
             ended = weights[1] * (1 - exp(-1 / self.lapse_days))
-            flow = (weights[0] + ended) * -np.expm1(-self._rate.mean(frame)) - ended
+            rate, cut = self.lapse_rate(frame), _strongest(self.protections())
+            rate = rate if cut is None else rate * (1 - cut)
+            flow = (weights[0] + ended) * -np.expm1(-rate) - ended
             weights[0] -= flow
             weights[1] += flow
         eases = [_strongest(self.eases_on(name)) for name in names]
@@ -196,8 +212,8 @@ class Beliefs:
                     update.mean(frame), followed.index
                 )
         for action in self.actions.values():
-            for ease, _ in action.eases:
-                ease.begin_period()
+            for effect, _ in action.fading:
+                effect.begin_period()
 
     def _note_habits(self, frame: Frame, eases: list[OneOrMany]) -> None:
         gaps = self.gaps(frame, self.has)
@@ -215,8 +231,8 @@ class Beliefs:
         self.often += (today - self.often) / _HABIT_DAYS
 
 
-def _strongest(eases: list[Ease]) -> OneOrMany:
-    return strongest(ease.column for ease in eases)
+def _strongest(effects: Iterable[Fading]) -> OneOrMany:
+    return strongest(effect.column for effect in effects)
 
 
 def _of(values: OneOrMany, rows: OneOrMany) -> OneOrMany:

@@ -1,6 +1,7 @@
 """How many staff minutes a channel has to give before the next wake, and what an order takes."""
 
 from bisect import bisect_right
+from collections import deque
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from outreach_abm.scenario.evaluation import Frame
 
 # Calls run short or long, and retries come due late; a little extra work keeps staff busy.
 _OVERBOOKING = 1.05
+_PRICES_KEPT = 5
 
 
 class Answering:
@@ -54,12 +56,22 @@ class Capacity:
         needs = self._spec.needs if self._spec.kind == "call" else None
         self._needs = needs and observer.bind(needs, f"{name}/needs")
         self.answers: Floats = np.zeros(0)
-        self.price = 0.0  # The gain for each minute of the best order that found no room.
+        # At the latest wakes with room: the gain for each minute of the last order to fit.
+        self.prices: deque[float] = deque(maxlen=_PRICES_KEPT)
         self._tried_ms: dict[str, Ints] = {}
         for action, spec in model.actions.items():
             if spec.channel == name and (spec.retry or self._spec.retry).attempts > 1:
                 self._tried_ms[action] = tried_ms = np.zeros(observer.size, np.int64)
                 observer.history.on_attempt[action].append(tried_ms.__setitem__)
+
+    @property
+    def price(self) -> float:
+        return self.prices[-1] if self.prices else 0.0
+
+    @property
+    def lasting_price(self) -> float:
+        """What a minute is worth in the end: a busy day only puts better orders off."""
+        return min(self.prices, default=0.0)
 
     def refresh(self, frame: Frame) -> None:
         self.answers = self._answering.chance(frame)

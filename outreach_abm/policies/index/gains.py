@@ -1,20 +1,43 @@
 """What reaching a patient now would add, in doses, over leaving them alone."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import reduce
 from math import log
+from typing import TypeVar
 
 import numpy as np
 
 from outreach_abm.core.arrays import Floats, OneOrMany
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.patients.barriers import Ease, dose_chance
+from outreach_abm.patients.fading import Fading
 from outreach_abm.policies.index.beliefs import Beliefs, KnownAction
 from outreach_abm.scenario.evaluation import Frame
 
 # The days ahead, in stretches that are each judged by one day. Single precision is ample.
 _EDGES = np.array([[0], [1], [4], [12], [32], [90], [240]], np.float32)
 _AHEAD = np.sqrt(_EDGES[:-1] * _EDGES[1:])
+# Later contacts would have ended part of a lapse anyway, so only this share is credited.
+_LAPSE_SHARE = 0.6
+_Effect = TypeVar("_Effect", bound=Fading)
+
+
+class Spells:
+    """Lapses in the days ahead, as a daily chain of two states."""
+
+    def __init__(self, rate_per_day: OneOrMany, lapse_days: float) -> None:
+        self.stays_well = np.exp(-np.asarray(rate_per_day, np.float32))
+        # The share of a difference in today's state that is left a day later, as a rate.
+        self._forgets = np.float32(1 / lapse_days) + np.asarray(rate_per_day, np.float32)
+        memory = np.exp(-self._forgets * _AHEAD)
+        in_long_run = self.stays_well * -np.expm1(np.float32(-1 / lapse_days)) * self.days(np.inf)
+        # The chance of not being lapsed in each stretch ahead, by today's state.
+        self.if_lapsed = in_long_run * (1 - memory)
+        self.if_well = self.if_lapsed + memory
+
+    def days(self, left: OneOrMany) -> OneOrMany:
+        """How many more of the days that are left a patient spends lapsed, for lapsing today."""
+        return np.expm1(-self._forgets * left) / np.expm1(-self._forgets)
 
 
 class Gains:
@@ -34,7 +57,8 @@ class Gains:
         if self._enrollment.has_follow_up:
             left = ((self._enrollment.leaves_ms - frame.now_ms) / DAY_MS).astype(np.float32)
             days = np.clip(left - _EDGES[:-1], 0, days)
-        lapsed_days = days * np.exp(-_AHEAD / np.float32(beliefs.lapse_days))
+        spells = Spells(beliefs.lapse_rate(frame), beliefs.lapse_days)
+        well_days, days_if_lapsed = days * spells.if_well, days * spells.if_lapsed
         gaps = [gap.astype(np.float32) for gap in beliefs.gaps(frame, beliefs.has)]
         left_alone = self._doses(gaps, {})
         strength = 1 - beliefs.fatigue
@@ -45,11 +69,33 @@ class Gains:
             new = {ease: by.mean(frame) * strength for ease, by in action.eases}
             reached = self._doses(gaps, new) if new else left_alone
             eased = (reached - left_alone) * _worth_renewing(new)
-            well = (eased * days).sum(axis=0) + self._side_effects(action, frame, opt_out, days)
+            well, lapsed = ((eased * each).sum(axis=0) for each in (well_days, days_if_lapsed))
+            cured = _LAPSE_SHARE * (reached * (well_days - days_if_lapsed)).sum(axis=0)
+            if action.protects:
+                if_well, if_lapsed = self._protected(action, frame, reached * days, days)
+                well, lapsed = well + if_well, lapsed + if_lapsed
+                cured = cured + if_well - if_lapsed
             restores = action.restores.mean(frame, lapsed=True) * strength
-            restored = restores * (reached * lapsed_days).sum(axis=0)
-            gains[name] = well, well + restored - (eased * lapsed_days).sum(axis=0)
+            besides = self._side_effects(action, frame, opt_out, days)
+            gains[name] = well + besides, lapsed + restores * cured + besides
         return gains
+
+    def _protected(
+        self, action: KnownAction, frame: Frame, doses: OneOrMany, days: OneOrMany
+    ) -> tuple[Floats, Floats]:
+        """The doses saved by lapses that never begin, if not lapsed now and if lapsed."""
+        beliefs = self._beliefs
+        rate = beliefs.lapse_rate(frame)
+        old = {protection: protection.column for protection in beliefs.protections()}
+        new = {each: by.mean(frame) * (1 - beliefs.fatigue) for each, by in action.protects}
+        before, after = (
+            Spells(rate * (1 - _strongest_ahead(cuts)), beliefs.lapse_days)
+            for cuts in (old, old | new)
+        )
+        left = np.maximum(days.sum(axis=0) - _AHEAD, 0)
+        saved = (after.stays_well - before.stays_well) * before.days(left) * doses
+        saved *= _LAPSE_SHARE * _worth_renewing(new)
+        return (saved * after.if_well).sum(axis=0), (saved * after.if_lapsed).sum(axis=0)
 
     def _side_effects(
         self, action: KnownAction, frame: Frame, opt_out: OneOrMany, days: OneOrMany
@@ -71,8 +117,7 @@ class Gains:
         for name, usual in zip(beliefs.profiles.names, beliefs.usual, strict=True):
             levels = {ease: ease.column for ease in beliefs.eases_on(name)}
             levels |= {ease: by for ease, by in new.items() if ease.barrier in (name, "any")}
-            ahead = [_fading(ease) * by.astype(np.float32) for ease, by in levels.items()]
-            plain.append(reduce(np.maximum, ahead, np.zeros_like(_AHEAD)))
+            plain.append(_strongest_ahead(levels))
             texted.append(np.maximum(plain[-1], usual.astype(np.float32) / (often + 1e-9)))
         doses = dose_chance(gaps, plain, beliefs.adds)
         if often.any():
@@ -81,22 +126,27 @@ class Gains:
         return doses
 
 
-def _worth_renewing(new: dict[Ease, Floats]) -> OneOrMany:
-    """The share of an ease's gain that renewing it later would not bring anyway.
+def _strongest_ahead(levels: Mapping[_Effect, Floats]) -> OneOrMany:
+    ahead = (_fading(effect) * by.astype(np.float32) for effect, by in levels.items())
+    return reduce(np.maximum, ahead, np.zeros_like(_AHEAD))
 
-    With a part q of a fading ease left, renewal adds 1 - q of a fresh one's doses if it is the
+
+def _worth_renewing(new: Mapping[_Effect, Floats]) -> OneOrMany:
+    """The share of an ease's or protection's gain that renewing it later would not bring anyway.
+
+    With a part q of a fading effect left, renewal adds 1 - q of a fresh one's doses if it is the
     last. Where it can be repeated, the Whittle index is less: 1 - q + q log q.
     """
     shares = []
-    for ease, by in new.items():
-        if ease.half_life_ms is None:
+    for effect, by in new.items():
+        if effect.half_life_ms is None:
             return 1.0
-        left = np.clip(ease.column / (by + 1e-9), 1e-9, 0.999).astype(np.float32)
+        left = np.clip(effect.column / (by + 1e-9), 1e-9, 0.999).astype(np.float32)
         shares.append(1 + left * np.log(left) / (1 - left))
     return reduce(np.maximum, shares) if shares else 1.0
 
 
-def _fading(ease: Ease) -> OneOrMany:
-    if ease.half_life_ms is None:
+def _fading(effect: Fading) -> OneOrMany:
+    if effect.half_life_ms is None:
         return (_AHEAD == 0).astype(np.float32)
-    return 0.5 ** (_AHEAD * (DAY_MS / ease.half_life_ms))
+    return 0.5 ** (_AHEAD * (DAY_MS / effect.half_life_ms))

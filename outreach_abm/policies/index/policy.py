@@ -29,13 +29,13 @@ class Index(Policy):
         self._gains = Gains(self.beliefs, response_worth)
         self._follow_ups = {
             name: [
-                (sequel, assumptions.expect(then.chance))
+                (sequel, then.calls_in is not None, assumptions.expect(then.chance))
                 for then in model.actions[name].then
                 if then.upon == "reached" and (sequel := then.action or then.calls_in)
             ]
             for name in spec.actions
         }
-        sequels = [sequel for each in self._follow_ups.values() for sequel, _ in each]
+        sequels = [sequel for each in self._follow_ups.values() for sequel, *_ in each]
         self._judged = list(dict.fromkeys([*spec.actions, *sequels]))
         channels = dict.fromkeys(model.actions[name].channel for name in self._judged)
         self._capacity = {name: Capacity(assumptions, model, name) for name in channels}
@@ -78,12 +78,10 @@ class Index(Policy):
         gains = {}
         for name in self.actions:
             well, if_lapsed = if_reached[name]
-            for sequel, chance in self._follow_ups[name]:
-                # It takes minutes that would have gone to the best order left out.
-                channel = self._channel(sequel)
-                forgone = channel.price * channel.attempt_min(sequel) / (channel.answers + 1e-9)
-                reaches = channel.reach_chance(sequel)
-                adds_well, adds_lapsed = (reaches * (gain - forgone) for gain in if_reached[sequel])
+            for sequel, calls_in, chance in self._follow_ups[name]:
+                adds_well, adds_lapsed = (
+                    self._sequel_gain(sequel, calls_in, gain) for gain in if_reached[sequel]
+                )
                 well = well + chance.mean(frame) * adds_well
                 if_lapsed = if_lapsed + chance.mean(frame, True) * adds_lapsed
             channel = self._channel(name)
@@ -91,6 +89,16 @@ class Index(Policy):
             if self._spec.worth is not None:
                 gains[name] -= channel.attempt_cost(name) / self._spec.worth
         return gains
+
+    def _sequel_gain(self, name: str, calls_in: bool, if_reached: Floats) -> Floats:
+        """A follow-up's gain, less what its minutes would have gained elsewhere."""
+        channel = self._channel(name)
+        if calls_in:
+            return if_reached - channel.lasting_price * channel.answered_min(name)
+        takes_min = channel.attempt_min(name) / (channel.answers + 1e-9)
+        net = channel.reach_chance(name) * (if_reached - channel.lasting_price * takes_min)
+        # One of its own actions that is worth the minutes would be ordered anyway.
+        return np.minimum(net, 0) if name in self.actions else net
 
     def _fill(
         self,
@@ -120,7 +128,7 @@ class Index(Policy):
         rows, index = rows[turn], index[turn]
         fits = capacity.fit(rows, minutes[rows], frame, until_ms)
         if fits.any():
-            capacity.price = 0.0 if fits.all() else max(0.0, float(index[fits][-1]))
+            capacity.prices.append(0.0 if fits.all() else max(0.0, float(index[fits][-1])))
         if self._groups or overdue.any():
             rows = rows[self._fair_turns(rows, minutes[rows], fits, overdue[rows], frame)]
             fits = capacity.fit(rows, minutes[rows], frame, until_ms)

@@ -73,6 +73,20 @@ POPULATIONS = {
         {"d": 1, "m": 1, "df": 1},
         redraw_report=0.2,
     ),
+    "drifting": population(
+        [0.5, 0.6, 0.7],
+        [0.7, 0.6, 0.8],
+        {"d": 1, "m": 1, "f": 1, "dm": 1},
+        redraw_report=0.3,
+        change_per_day=0.015,
+    ),
+    "drifting_scattered": population(
+        ["0.35 + 0.5 * u", "0.9 - 0.5 * u", "0.4 + 0.4 * v"],
+        ["0.3 + 0.6 * v", "0.25 + 0.7 * v", "0.9 - 0.6 * u"],
+        {"d": 1, "m": 2, "f": 1, "df": 1},
+        redraw_report=0.25,
+        change_per_day=0.008,
+    ),
     # The policy's settings were not chosen on the populations from here on.
     "hard": population(
         [0.35, 0.45, 0.4], [0.45, 0.35, 0.55], {"d": 1, "m": 3, "f": 2, "dm": 1}, redraw_report=0.5

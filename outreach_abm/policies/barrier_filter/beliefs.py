@@ -12,7 +12,8 @@ _REPORT_TRUST = 0.6  # The chance that a report is the truth, rather than a gues
 _PRIOR_PATIENTS = 3.0  # What the first beliefs about the mix are worth.
 _CHANGE_PER_DAY = 0.004
 _LATELY_DAYS = 15
-_PRIOR_UNMOVED = 8.0  # What the usual rate of change is worth, in patients.
+_PRIOR_PACE = 4.0  # What the usual rate of change is worth, in patients.
+_PRIOR_UNMOVED = 8.0  # What everybody's rate is worth for one kind of move, in patients.
 _SEVERITIES = np.array([0.6, 1.0, 1.4])  # A patient's gaps, as multiples of the usual ones.
 _SEVERITY_SHARES = np.array([0.15, 0.7, 0.15])
 _PRIOR_SEVERITIES = 10.0  # What those shares are worth, in patients.
@@ -130,9 +131,12 @@ class Beliefs:
         severities = (weights @ self._met.astype(np.float32)).sum(axis=0)
         self._severities = _shares(severities + _PRIOR_SEVERITIES * _SEVERITY_SHARES)
         moves = self._count(moved * followed)
-        unmoved = np.bincount(self._report, followed) - moves.sum(axis=0)
-        usual = _CHANGE_PER_DAY * _LATELY_DAYS * self._common[:, None]
-        self._surge = (moves / usual + _PRIOR_UNMOVED) / (unmoved.clip(0) + _PRIOR_UNMOVED)
+        unmoved = (np.bincount(self._report, followed) - moves.sum(axis=0)).clip(0)
+        moves /= _CHANGE_PER_DAY * _LATELY_DAYS
+        # Each kind of move is expected at the pace of all kinds together, if that is faster.
+        pace = max((moves.sum() + _PRIOR_PACE) / (unmoved.sum() + _PRIOR_PACE), 1)
+        moves /= self._common[:, None]
+        self._surge = (moves + pace * _PRIOR_UNMOVED) / (unmoved + _PRIOR_UNMOVED)
 
     def _count(self, by_patient: OneOrMany) -> Floats:
         return np.array([np.bincount(self._report, row) for row in by_patient], np.float64)

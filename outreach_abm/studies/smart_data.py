@@ -26,7 +26,8 @@ Names: TypeAlias = str | Sequence[str]
 MAX_STAGES = 12
 MAX_LEVELS = 20
 NO_RESPONDER = "none"
-_IDS = ("id", "patient", "patient_id", "subject", "subject_id", "participant_id", "record_id")
+_PEOPLE = ("patient", "subject", "participant")
+_IDS = ("id", *(who + end for end in ("_id", "id", "") for who in _PEOPLE), "record_id", "mrn")
 _RUN_STAGE = re.compile(r"(.*\.|)stage(\d+)", re.IGNORECASE)
 
 

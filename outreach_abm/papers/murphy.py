@@ -9,7 +9,6 @@ import pandas as pd
 from ruamel.yaml import YAML
 
 from outreach_abm.analysis.intervals import estimate
-from outreach_abm.analysis.rejections import rate
 from outreach_abm.core.arrays import Categories
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.model import OutreachModel
@@ -176,6 +175,5 @@ def _mean_row(what: str, published: float, shares: "pd.Series[float]") -> Row:
 
 
 def _choice_row(what: str, reached: "pd.Series[float]") -> Row:
-    share = rate(reached.to_numpy() == 1)
-    ours, low, high = (100 * (each or 0) for each in (share["mean"], share["low"], share["high"]))
-    return Row(what=what, published=100, ours=ours, low=low, high=high, agrees=ours > 50, why="")
+    ours = 100 * float(reached.mean())
+    return Row(what=what, published=100, ours=ours, low=None, high=None, agrees=ours > 50, why="")

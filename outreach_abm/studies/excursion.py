@@ -19,6 +19,7 @@ from outreach_abm.studies.excursion_rows import (
     Roles,
     keep_randomized,
     probabilities,
+    refuse_thin_groups,
     rows_of_run,
     rows_of_table,
 )
@@ -191,6 +192,7 @@ def _analyze(
         try:
             return (emee if method == "emee" else wcls)(decisions, numerator)
         except NoEstimate:
+            refuse_thin_groups(rows, roles, controls, moderators if moderating else ())
             raise InputError(_NO_ESTIMATE[method], Place(rows.source)) from None
 
     [overall] = _described(fit(controls, {}), ["overall"])

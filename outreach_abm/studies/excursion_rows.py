@@ -8,10 +8,11 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from outreach_abm.core.arrays import Categories, Floats
+from outreach_abm.core.arrays import Categories, Floats, as_labels
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario import values
 from outreach_abm.scenario.cells import name_key
+from outreach_abm.scenario.nodes import quote
 from outreach_abm.scenario.schema import NO_ACTION
 from outreach_abm.store.logged_run import choose_run
 from outreach_abm.studies.logged_decisions import from_run
@@ -132,6 +133,24 @@ def keep_randomized(rows: TrialData, roles: Roles, covariates: Sequence[str]) ->
     if treated.all() or not treated.any():
         problem = f"{roles.treatment} is {treated[0]:d} at every usable decision"
         rows.refuse(np.ones(len(rows), bool), problem, "an effect needs both 1 and 0")
+
+
+def refuse_thin_groups(
+    rows: TrialData, roles: Roles, controls: Sequence[str], moderators: Sequence[str]
+) -> None:
+    """After a fit has failed, name the rows of a group that cannot have its own coefficient."""
+    patient, treated = rows.labels(roles.id).codes, rows.flags(roles.treatment)
+    for name in (*moderators, *controls):
+        column = rows.column(name)
+        groups = as_labels(column)
+        codes = np.unique(groups.codes)
+        for code in codes if isinstance(column, Categories) or len(codes) == 2 else ():
+            group, value = groups.codes == code, f"{name} is {quote(groups.labels[code])}"
+            fix = "merge that value with another, or leave the column out"
+            if not np.ptp(patient[group]):
+                rows.refuse(group, f"{value} for only one patient", fix)
+            if name in moderators and not np.ptp(treated[group]):
+                rows.refuse(group, f"{value} in only one arm", fix)
 
 
 def probabilities(rows: TrialData, roles: Roles) -> Floats:

@@ -32,8 +32,8 @@ def main() -> int:
             bound = "<=" if ratio.is_cost else ">="
             table.add_row(
                 ratio.name,
-                f"{ratio.ours_s:.3f} s",
-                f"{ratio.other_s:.3f} s",
+                f"{ratio.ours_s:.3f} {ratio.unit}",
+                f"{ratio.other_s:.3f} {ratio.unit}",
                 f"{ratio.value:.1f}",
                 f"{bound} {ratio.target:g}",
                 "" if ratio.goal is None else f"{ratio.goal:g}",

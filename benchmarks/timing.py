@@ -18,6 +18,7 @@ class Ratio:
     target: float
     goal: float | None = None
     is_cost: bool = False
+    unit: str = "s"  # Of both sides.
 
     @property
     def value(self) -> float:

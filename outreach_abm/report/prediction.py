@@ -35,7 +35,11 @@ def prediction_lines(result: Scores) -> list[str]:
         "The auROC overall also tells who lapses; within a person, it tells only when."
     )
     lines += ["", "Other thresholds", *_thresholds(result["thresholds"])]
-    lines += ["", "Calibration, %, by tenth of the forecasts", *_calibration(groups)]
+    lines += [
+        "",
+        "Calibration: percent with a lapse, from the lowest forecasts to the highest",
+        *_calibration(groups),
+    ]
     lines += ["", "What moves a forecast most, in log odds", *_importance(groups)]
     if one := result["forecast"]:
         largest = sorted(one["adds"].items(), key=lambda part: -abs(part[1]))[:4]
@@ -66,10 +70,10 @@ def _heading(result: Scores) -> list[str]:
         count, name = source["replications"], source["scenario"]
         policy = "/".join(filter(None, (source["variant"], source["policy"])))
         who = f"{count:,} simulated cohort{'s' * (count > 1)} of {people:,.0f} under {policy}"
-        spread = "± is half the 95% interval over cohorts." if count > 1 else ""
+        spread = "Margins are half the 95% interval over cohorts." if count > 1 else ""
     else:
         name, who = source["surveys"] or "Your tables", f"{people:,.0f} people"
-        spread = "± is half the 95% interval over people."
+        spread = "Margins are half the 95% interval over people."
     dropped = "No window is left out for being near a lapse."
     if (near_min := result["drop_near_min"]) is not None:
         dropped = (
@@ -110,22 +114,20 @@ def _thresholds(rows: Sequence[Scores]) -> list[str]:
 
 
 def _calibration(groups: Mapping[str, Scores]) -> list[str]:
-    rows = [(name, kind) for name in groups for kind in ("forecast", "observed")]
-    labels = [Column([""], [kind for _, kind in rows], left=True)]
-    if len(groups) > 1:
-        labels.insert(0, Column([""], [name * (kind == "forecast") for name, kind in rows], True))
-    means = [[tenth[kind]["mean"] for tenth in groups[name]["calibration"]] for name, kind in rows]
-    return table_lines(
-        labels,
-        [
-            Column([str(number)], [_percent(mean) for mean in tenth])
-            for number, tenth in enumerate(zip(*means, strict=True), 1)
-        ],
-    )
+    columns = []
+    for name, own in groups.items():
+        forecast, observed = (
+            [_percent(tenth[kind]["mean"]) for tenth in own["calibration"]]
+            for kind in ("forecast", "observed")
+        )
+        cells = [f"{a} {b:>8}" for a, b in zip(forecast, observed, strict=True)]
+        columns.append(Column([name, "forecast observed"], cells))
+    tenths = [str(number + 1) for number in range(len(columns[0].cells))]
+    return table_lines([Column(["Tenth"], tenths)], columns)
 
 
 def _percent(share: float | None) -> str:
-    return "n/a" if share is None else f"{100 * share:.{2 if share < 0.001 else 1}f}"
+    return "n/a" if share is None else f"{100 * share:.2f}"
 
 
 def _importance(groups: Mapping[str, Scores]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
 from outreach_abm.core.errors import InputError
 from outreach_abm.report.text import show, show_json, tell
@@ -85,7 +86,9 @@ def calibrate(
         notices, document, lines = result.notices, result.to_dict(), log_lines(result, options.out)
     for notice in notices:
         tell(f"note: {notice}")
-    if as_json:
+    if fit or observed:
+        answer(document, lambda: lines, as_json)
+    elif as_json:
         show_json(document)
     else:
         show(lines)

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
-from outreach_abm.report.text import show, show_json, tell
+from outreach_abm.report.text import tell
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -91,7 +92,5 @@ def power(
     result = run_power(options, request)
     for notice in result.notices:
         tell(f"note: {notice}")
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(power_lines(result.to_dict()))
+    document = result.to_dict()
+    answer(document, lambda: power_lines(document), as_json)

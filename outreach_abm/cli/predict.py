@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
+from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
 from outreach_abm.core.errors import InputError, Place
-from outreach_abm.report.text import show, show_json, tell
+from outreach_abm.report.text import tell
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -74,7 +75,5 @@ def predict(
         result = predict_scenario(options, request, save)
     for notice in result.notices:
         tell(f"note: {notice}")
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(prediction_lines(result.to_dict()))
+    document = result.to_dict()
+    answer(document, lambda: prediction_lines(document), as_json)

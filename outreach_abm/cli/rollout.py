@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
-from outreach_abm.report.text import show, show_json, tell
+from outreach_abm.report.text import tell
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -33,7 +34,4 @@ def rollout(
     result = roll_out(options, stage, outcome, against)
     for notice in result.comparison.notices:
         tell(f"note: {notice}")
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(rollout_lines(result))
+    answer(result.to_dict(), lambda: rollout_lines(result), as_json)

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
-from outreach_abm.report.text import show, show_json, tell
+from outreach_abm.report.text import tell
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -20,7 +21,4 @@ def run(options: "Options", as_json: JsonOption = False) -> None:
     for notice in notices_of(arms):
         tell(f"note: {notice}")
     comparison = compare("run", arms, options)
-    if as_json:
-        show_json(comparison.to_dict())
-    else:
-        show(comparison_lines(comparison))
+    answer(comparison.to_dict(), lambda: comparison_lines(comparison), as_json)

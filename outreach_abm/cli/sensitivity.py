@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import Events, JsonOption, simulates
-from outreach_abm.report.text import show, show_json, tell
+from outreach_abm.report.text import tell
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -60,10 +61,7 @@ def sensitivity(
     )
     for notice in result.notices:
         tell(f"note: {notice}")
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(sensitivity_lines(result))
+    answer(result.to_dict(), lambda: sensitivity_lines(result), as_json)
 
 
 # A log for each of hundreds of points would fill the disk.

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
 from outreach_abm.core.errors import InputError, Place
-from outreach_abm.report.text import show, show_json, tell
+from outreach_abm.report.text import tell
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -66,10 +67,7 @@ def staff(
     staffing = fewest_staff(options, channel, targets, vary, max_staff, max_replications, add)
     for notice in staffing.notices:
         tell(f"note: {notice}")
-    if as_json:
-        show_json(staffing.to_dict())
-    else:
-        show(staffing_lines(staffing))
+    answer(staffing.to_dict(), lambda: staffing_lines(staffing), as_json)
 
 
 def _rota(
@@ -87,7 +85,4 @@ def _rota(
     found = cheapest_rota(options, channel, targets, shifts, rota_out, max_replications)
     for notice in found.notices:
         tell(f"note: {notice}")
-    if as_json:
-        show_json(found.to_dict())
-    else:
-        show(rota_lines(found))
+    answer(found.to_dict(), lambda: rota_lines(found), as_json)

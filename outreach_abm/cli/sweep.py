@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
 from outreach_abm.core.errors import InputError
-from outreach_abm.report.text import show, show_json, tell
+from outreach_abm.report.text import tell
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -39,7 +40,4 @@ def sweep(
     result = run_sweep(options, vary or (), metric or ())
     for notice in result.notices:
         tell(f"note: {notice}")
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(sweep_lines(result, metric or ()))
+    answer(result.to_dict(), lambda: sweep_lines(result, metric or ()), as_json)

@@ -6,7 +6,7 @@ from typing import Any
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.papers.result import Reproduction
 from outreach_abm.report.columns import Column, estimate_cells, table_lines
-from outreach_abm.report.page import Section, Table, render_page
+from outreach_abm.report.page import Block, Finding, Section, table_of
 from outreach_abm.report.text import wrap
 
 
@@ -23,22 +23,20 @@ def reproduction_lines(result: Reproduction) -> list[str]:
         lines += ["", *wrap(title), *table_lines([first], rest)]
     if result.database is not None:
         lines += ["", f"Saved as study {result.study} in {result.database}"]
-        lines.append(f"Figures: {result.report}")
+        lines.append(f"Report: {result.report}")
     return lines
 
 
-def reproduction_page(result: Reproduction, figures: Sequence[Section]) -> str:
-    columns = _columns(result)
-    rows = list(zip(*(column.cells for column in columns), strict=True))
-    table = Table([column.heading[0] for column in columns], rows, numeric=(1, 2))
-    section = Section("Published figures beside ours", [*result.method, table, *_notes(result)])
-    tables = []
-    for title, records in result.tables.items():
-        columns = _plain_columns(records, result.decimals)
-        rows = list(zip(*(column.cells for column in columns), strict=True))
-        numeric = [number for number, column in enumerate(columns) if not column.left]
-        tables.append(Section(title, [Table([c.heading[0] for c in columns], rows, numeric)]))
-    return render_page(result.title, [_tally(result)], [section, *tables, *figures])
+def reproduction_page(
+    result: Reproduction, figures: Sequence[Section]
+) -> tuple[Finding, list[Section]]:
+    blocks: list[Block] = [*result.method, table_of(_columns(result)), *_notes(result)]
+    tables = [
+        Section(title, [table_of(_plain_columns(records, result.decimals))])
+        for title, records in result.tables.items()
+    ]
+    finding = Finding(_tally(result), [result.title])
+    return finding, [Section("Published figures beside ours", blocks), *tables, *figures]
 
 
 def _plain_columns(records: Sequence[Mapping[str, Any]], decimals: int) -> list[Column]:

@@ -8,7 +8,9 @@ from typing import Protocol, Unpack, cast
 from outreach_abm.core.errors import InputError, suggest
 from outreach_abm.papers.display import reproduction_page
 from outreach_abm.papers.result import Reproduction
-from outreach_abm.report.page import Section, save_page
+from outreach_abm.report.page import Finding, Section, save_page
+from outreach_abm.report.pages.whole import whole_report
+from outreach_abm.store.stored_study import StoredStudy
 from outreach_abm.studies.study import Options, SharedOptions, Study, open_study
 
 # Each is a file in this folder, with the two functions of `Paper`.
@@ -49,6 +51,16 @@ def run_reproduction(options: Options) -> Reproduction:
             writer.finish(result.summary())
             result.database, result.study = writer.path, writer.study
     if result.database is not None and result.study is not None:
-        page = reproduction_page(result, paper.figures(result))
+        stored = StoredStudy(result.database, result.study)
+        page = whole_report(stored, *reproduce_page(stored)).html
         result.report = save_page(result.database, result.study, page)
     return result
+
+
+def reproduce_page(study: StoredStudy) -> tuple[Finding, list[Section]]:
+    summary = dict(study.summary)
+    result = Reproduction(
+        findings=summary.pop("rows"), **summary, database=study.path, study=study.number
+    )
+    paper = cast(Paper, import_module(f"{__package__}.{study.name}"))
+    return reproduction_page(result, paper.figures(result))

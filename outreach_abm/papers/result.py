@@ -57,6 +57,7 @@ class Reproduction:
             "title": self.title,
             "method": list(self.method),
             "rows": list(self.findings),
+            "decimals": self.decimals,
             "tables": dict(self.tables),
             "points": list(self.points),
             "notices": list(self.notices),

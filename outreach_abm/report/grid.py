@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from outreach_abm.analysis.intervals import Estimate
+from outreach_abm.analysis.intervals import Estimate, Estimates
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
 from outreach_abm.report.measures import Measure, measure_named, measures_of
 from outreach_abm.report.text import wrap
@@ -21,7 +21,8 @@ def sweep_lines(sweep: Sweep, metrics: Sequence[str] = ()) -> list[str]:
     grid = _Grid(sweep)
     known = measures_of(sweep)
     measures = [measure_named(name, known, sweep.means) for name in metrics]
-    measures = measures or grid.most_moved(known)
+    series = [[sweep.means[arm.key] for arm in arms.values()] for arms in grid.series.values()]
+    measures = measures or most_moved(known, series)
     first = sweep.arms[0].scenario
     replications = f"{first.replications:,} replication{'s' * (first.replications > 1)}"
     points = f"{len(grid.rows):,} point{'s' * (len(grid.rows) > 1)}"
@@ -95,17 +96,6 @@ class _Grid:
             columns.append(Column(heading, [cell + mark.ljust(width) for cell, mark in cells]))
         return columns
 
-    def most_moved(self, measures: list[Measure]) -> list[Measure]:
-        """The leading outcome, any cost, and those that change most for their size."""
-        costs = any(each["cost"]["mean"] for each in self._sweep.means.values())
-        measures = [each for each in measures if each.metric != "cost" or costs] or measures
-        outcomes = [each for each in measures if "." not in each.metric]
-        kept = [each for each in outcomes if each is outcomes[0] or each.metric == "cost"]
-        moves = {each: self._move(each) for each in measures if each not in kept}
-        moved = sorted((each for each in moves if moves[each]), key=lambda each: -moves[each])
-        kept = [*kept, *(moved or moves)][:_MOST_MEASURES]
-        return [each for each in measures if each in kept]
-
     def flag_lines(self) -> list[str]:
         """Each kind of flag once for each series, in the words of the first point to raise it."""
         lines = []
@@ -124,13 +114,26 @@ class _Grid:
     def _estimate(self, arm: Arm | None, measure: Measure) -> Estimate:
         return self._sweep.means[arm.key].get(measure.metric, _UNDEFINED) if arm else _UNDEFINED
 
-    def _move(self, measure: Measure) -> float:
-        moves = [0.0]
-        for arms in self.series.values():
-            means = (self._estimate(arm, measure)["mean"] for arm in arms.values())
-            if any(known := [mean for mean in means if mean is not None]):
-                moves.append((max(known) - min(known)) / max(map(abs, known)))
-        return max(moves)
+
+def most_moved(measures: list[Measure], series: Sequence[Sequence[Estimates]]) -> list[Measure]:
+    """The leading outcome, any cost, and those that change most for their size along a series."""
+    costs = any(each["cost"]["mean"] for points in series for each in points)
+    measures = [each for each in measures if each.metric != "cost" or costs] or measures
+    outcomes = [each for each in measures if "." not in each.metric]
+    kept = [each for each in outcomes if each is outcomes[0] or each.metric == "cost"]
+    moves = {each: _move(each, series) for each in measures if each not in kept}
+    moved = sorted((each for each in moves if moves[each]), key=lambda each: -moves[each])
+    kept = [*kept, *(moved or moves)][:_MOST_MEASURES]
+    return [each for each in measures if each in kept]
+
+
+def _move(measure: Measure, series: Sequence[Sequence[Estimates]]) -> float:
+    moves = [0.0]
+    for points in series:
+        means = (each.get(measure.metric, _UNDEFINED)["mean"] for each in points)
+        if any(known := [mean for mean in means if mean is not None]):
+            moves.append((max(known) - min(known)) / max(map(abs, known)))
+    return max(moves)
 
 
 def _shortest_ending(key: str, keys: Sequence[str]) -> str:

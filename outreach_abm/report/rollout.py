@@ -12,11 +12,11 @@ _QUEUE_TITLES = ("Orders", "Mean wait, min", "Never tried", "Backlog", "Expired"
 
 
 def rollout_lines(result: Rollout) -> list[str]:
-    blocks = [["", *_trial(key, trial)] for key, trial in result.trials.items()]
+    blocks = [["", *trial_lines(key, trial)] for key, trial in result.trials.items()]
     return [line for block in blocks for line in block][1:] + _footing(result.comparison)
 
 
-def _trial(key: str, trial: dict[str, Any]) -> Iterator[str]:
+def trial_lines(key: str, trial: dict[str, Any]) -> Iterator[str]:
     arms, effects, runs = trial["arms"], trial["effects"], trial["replications"]
     levels = (arm[where]["mean"] for arm in arms.values() for where in ("trial", "rollout"))
     decimals = decimals_for(levels)

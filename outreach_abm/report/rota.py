@@ -1,5 +1,8 @@
 """The cheapest rota, for a terminal of 80 columns."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from rich.cells import cell_len
 
 from outreach_abm.report.text import WIDTH, wrap
@@ -17,7 +20,8 @@ def rota_lines(result: CheapestRota) -> list[str]:
         lines += ["", *wrap("No rota that was tried from these shifts meets every target.")]
         lines.append(f"The last one, on {runs} replications:")
     else:
-        lines += ["", *_table(result.rows), "", *_costs(result), ""]
+        costs = [line for text in cost_sentences(result.to_dict()) for line in wrap(text)]
+        lines += ["", *_table(result.rows), "", *costs, ""]
         lines.append(f"On {runs} fresh replications, with 95% intervals:")
     for check in result.verdict.checks:
         if not (check.is_overload and check.status == "met"):
@@ -49,16 +53,18 @@ def _table(rows: list[Row]) -> list[str]:
     return lines
 
 
-def _costs(result: CheapestRota) -> list[str]:
-    people = f"{result.staff:,} {'person' if result.staff == 1 else 'people'}"
-    cost = f", costing {result.cost:,.0f}" if result.in_money else ""
-    days = f"{result.days:g} day{'' if result.days == 1 else 's'}"
-    lines = wrap(f"{people}: {result.staff_hours:,.1f} staff hours in {days}{cost}.")
-    if result.erlang_cost is not None:
-        amount = f"{result.erlang_cost:,.0f}"
-        amount = f"costs {amount}" if result.in_money else f"takes {amount} staff hours"
-        lines += wrap(f"Erlang C for each hour, then covering with these shifts, {amount}.")
-    return lines
+def cost_sentences(found: Mapping[str, Any]) -> list[str]:
+    """From the answer's JSON."""
+    in_money, staff = found["cost_unit"] == "money", found["staff"]
+    people = f"{staff:,} {'person' if staff == 1 else 'people'}"
+    cost = f", costing {found['cost']:,.0f}" if in_money else ""
+    days = f"{found['days']:g} day{'' if found['days'] == 1 else 's'}"
+    texts = [f"{people}: {found['staff_hours']:,.1f} staff hours in {days}{cost}."]
+    if found["erlang_cost"] is not None:
+        amount = f"{found['erlang_cost']:,.0f}"
+        amount = f"costs {amount}" if in_money else f"takes {amount} staff hours"
+        texts.append(f"Erlang C for each hour, then covering with these shifts, {amount}.")
+    return texts
 
 
 def _check(check: Check) -> str:

@@ -9,7 +9,7 @@ from outreach_abm.studies.sensitivity_ranges import DEFAULT_SPREAD, Assumption
 from outreach_abm.studies.sensitivity_result import Change, Decision, Sensitivity
 
 _BAR = 16
-_INDICES = {
+INDEX_KEYS = {
     "morris": "mu_star is the mean size of an assumption's effect, scaled to its whole range, and "
     "mu its mean with signs. A large sigma means a curve, or an effect that depends on the others.",
     "sobol": "first_order is the share of the variance that an assumption causes alone, and total "
@@ -19,11 +19,11 @@ _INDICES = {
 
 def sensitivity_lines(result: Sensitivity) -> list[str]:
     """The whole report. Effects are those on the policy that is best at the baseline."""
-    lines = _heading(result)
+    lines = heading_lines(result)
     lines += ["", *(_tornado(result) if result.method == "tornado" else _indices(result))]
     if result.decisions:
         lines += ["", "Where the best policy changes, with the others as in the scenario"]
-        lines += _decisions(result)
+        lines += decision_lines(result)
     lines.append("")
     for flag in result.flags:
         where = f"at {flag['points']:,} of {flag['of']:,} points, such as {flag['at']}"
@@ -39,7 +39,7 @@ def _named(result: Sensitivity, policy: str) -> str:
     return policy + (" [oracle]" if policy in result.oracles else "")
 
 
-def _heading(result: Sensitivity) -> list[str]:
+def heading_lines(result: Sensitivity) -> list[str]:
     goal, several = result.goal, len(result.baseline) > 1
     direction = f", {goal.better} is better" if several else ""
     lines = wrap(f"{result.name}: {goal.metric}{direction}; {result.runs:,} runs")
@@ -72,18 +72,18 @@ def _amount(assumption: Assumption, value: float, unit: bool = True) -> str:
     return f"{text} {assumption.unit}".strip() if unit else text
 
 
-def _span(assumption: Assumption) -> str:
+def span_of(assumption: Assumption) -> str:
     return f"{assumption.low:,.12g} to {assumption.high:,.12g} {assumption.unit}".strip()
 
 
-def _swing(ends: Mapping[str, Estimate]) -> float:
+def swing(ends: Mapping[str, Estimate]) -> float:
     changes = [0.0, *(each["mean"] or 0 for each in ends.values())]
     return max(changes) - min(changes)
 
 
 def _tornado(result: Sensitivity) -> list[str]:
     effects = result.effects[result.best]
-    ranked = sorted(result.assumptions, key=lambda each: -_swing(effects[each.key]))
+    ranked = sorted(result.assumptions, key=lambda each: -swing(effects[each.key]))
     changes = [change for each in ranked for change in effects[each.key].values()]
     largest = max(abs(change["mean"] or 0) for change in changes)
     cells = estimate_cells(changes, decimals_for([largest]), sign="+")
@@ -121,21 +121,21 @@ def _indices(result: Sensitivity) -> list[str]:
         Column([name], estimate_cells([effects[each.key][name] for each in ranked], decimals))
         for name in effects[ranked[0].key]
     ]
-    header, *rows = table_lines([Column([], list(map(_span, ranked))), *columns], [])
+    header, *rows = table_lines([Column([], list(map(span_of, ranked))), *columns], [])
     lines = [*wrap(title), f"  {header}"]
     for each, row in zip(ranked, rows, strict=True):
         lines += [*wrap(each.key, indent=2), f"  {row}"]
-    return [*lines, "", *wrap(_INDICES[result.method])]
+    return [*lines, "", *wrap(INDEX_KEYS[result.method])]
 
 
-def _decisions(result: Sensitivity) -> Iterator[str]:
+def decision_lines(result: Sensitivity) -> Iterator[str]:
     steady, close = [], []
     for each in result.assumptions:
         decision = result.decisions[each.key]
         if not decision["changes"] and decision["unclear"] == decision["tried"]:
             close.append(each.key)
         elif decision["changes"] or decision["unclear"] or decision["best_at_low"] != result.best:
-            yield from wrap(f"{each.key}, {_span(each)}", indent=2, hang=2)
+            yield from wrap(f"{each.key}, {span_of(each)}", indent=2, hang=2)
             texts = [_change(each, change) for change in decision["changes"]]
             for text in texts or [_no_change(each, decision)]:
                 yield from wrap(text, indent=4, hang=2)

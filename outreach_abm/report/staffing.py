@@ -1,7 +1,8 @@
 """The fewest staff, in 80 columns: the answer, then a row for one fewer and one more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import floor, log10
+from typing import Any
 
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
@@ -12,7 +13,7 @@ from outreach_abm.studies.verdict import Check, in_words
 
 _UNDEFINED = Estimate(mean=None, low=None, high=None)
 _STATUS = {"met": "met", "unmet": "missed", "close": "too close to call"}
-_ALSO = (
+ALSO_SHOWN = (
     "adherence responded {0}.wait_mean_min {0}.inbound.wait_mean_min {0}.inbound.abandoned "
     "{0}.utilization cost"
 )
@@ -32,8 +33,9 @@ def staffing_lines(staffing: Staffing) -> list[str]:
         lines += ["", *table_lines([names], [Column(["Staff"], counts), Column([""], notes, True)])]
     for answer in answers:
         name = answer.arm.key + (" [oracle]" if answer.arm.key in staffing.oracles else "")
-        lines += ["", *wrap(f"{name}: {_headline(answer, staffing.channel)}")]
-        if not _is_idle(answer, staffing.channel):
+        found = answer.to_dict()
+        lines += ["", *wrap(f"{name}: {headline(found, staffing.channel)}")]
+        if not is_idle(found, staffing.channel):
             lines += _tables(answer, staffing.channel)
         lines += _flags(answer)
     runs = sum(each.runs for each in answers)
@@ -45,28 +47,36 @@ def staffing_lines(staffing: Staffing) -> list[str]:
     return lines
 
 
-def _is_idle(answer: Answer, channel: str) -> bool:
-    if answer.staff != 0:
-        return False
+def points_of(found: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The numbers of staff that were run afresh, fewest first, from an answer's JSON."""
+    points = (found[name] for name in ("one_fewer", "answer", "one_more", "nearest"))
+    return [{"metrics": found["confirmed"]} | point for point in points if point]
+
+
+def is_idle(found: Mapping[str, Any], channel: str) -> bool:
     work = (f"{channel}.orders", f"{channel}.inbound.calls")
-    return not any(each.get(m, _UNDEFINED)["mean"] for each in answer.means.values() for m in work)
+    means = (
+        point["metrics"].get(m, _UNDEFINED)["mean"] for point in points_of(found) for m in work
+    )
+    return found["staff"] == 0 and not any(means)
 
 
-def _headline(answer: Answer, channel: str) -> str:
-    staff, fresh = answer.staff, answer.finding.fresh
-    if _is_idle(answer, channel):
+def headline(found: Mapping[str, Any], channel: str) -> str:
+    staff, too_close = found["staff"], found["too_close"]
+    if is_idle(found, channel):
         return f"0 staff, as this policy gives {channel} no work."
     if staff is None:
-        text = f"no number of staff meets every target. {answer.why_none}"
+        text = f"no number of staff meets every target. {found['why_none']}"
     else:
-        count = len(fresh[staff].replications)
-        how = "on average in" if staff in answer.too_close else "confirmed on"
-        more = " more" if answer.added else ""
+        count = found["answer"]["replications"]
+        how = "on average in" if staff in too_close else "confirmed on"
+        more = " more" if found["added"] else ""
         text = f"{staff:,}{more} staff, {how} {count:,} fresh replications."
-    if answer.too_close:
-        numbers = " and ".join(f"{each:,}" for each in answer.too_close)
+    if too_close:
+        numbers = " and ".join(f"{each:,}" for each in too_close)
         text += f" Too close to call: with {numbers} staff, a target is within the margin of error."
-        clear = [n for n in fresh if fresh[n].status == "met" and n not in answer.too_close]
+        met = [point["staff"] for point in points_of(found) if point["status"] == "met"]
+        clear = [each for each in met if each not in too_close]
         text += f" {clear[0]:,} clearly meet every target." if clear else ""
         text += " A higher --max-replications may settle it."
     return text
@@ -83,7 +93,7 @@ def _tables(answer: Answer, channel: str) -> Iterator[str]:
         blocks += [(str(check.target), list(_rows(answer, check.target, True))) for check in shown]
         if hidden := len(checks) - len(shown):
             blocks.append((f"({hidden} more groups do better; --json has them all)", []))
-    for metric in _ALSO.format(channel).split():
+    for metric in ALSO_SHOWN.format(channel).split():
         is_zero = not any(each.get(metric, _UNDEFINED)["mean"] for each in answer.means.values())
         if not is_zero and metric not in lead.estimates:
             blocks.append((metric, list(_rows(answer, Target(metric, ">=", 0), False))))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -18,6 +19,7 @@ from outreach_abm.scenario.schema import CallChannel, Scenario
 from outreach_abm.scenario.schema.shifts import read_shifts
 from outreach_abm.studies.end_load import with_end_load
 from outreach_abm.studies.rota_files import Allowed, Row, free_path, read_allowed, write_rota
+from outreach_abm.studies.staffing import verdict_json
 from outreach_abm.studies.study import Arm, Options, SharedOptions, Study, load_arms, open_study
 from outreach_abm.studies.targets import Target, parse_targets
 from outreach_abm.studies.verdict import (
@@ -60,6 +62,7 @@ class CheapestRota:
     staff_hours: float | None = None
     erlang_cost: float | None = None
     flags: list[str] = field(default_factory=list)
+    variant: str | None = None  # Under which the database holds the rota's fresh runs.
     path: Path | None = None
     database: Path | None = None
     study: int | None = None
@@ -79,8 +82,8 @@ class CheapestRota:
         return {
             "staff": self.staff,
             "confirmed": self.verdict.estimates if found else {},
+            **verdict_json(self.verdict),
             "status": self.verdict.status if found else "unmet",
-            "replications": len(self.verdict.replications),
             "last_tried": None if found else self.verdict.estimates,
             "channel": self.channel,
             "policy": self.policy,
@@ -90,6 +93,10 @@ class CheapestRota:
             "staff_hours": self.staff_hours,
             "erlang_cost": self.erlang_cost,
             "flags": self.flags,
+            "days": self.days,
+            "variant": self.variant,
+            "tried": self.tried.drop(columns="counts").replace(nan, None).to_dict("records"),
+            "notices": self.notices,
             "runs": self.runs,
             "path": self.path and str(self.path),
             "database": self.database and str(self.database),
@@ -269,6 +276,7 @@ class _Question:
         result.staff = len(names) + sum(int(r["staff"]) for r in result.rows if "name" not in r)
         result.staff_hours = sum(n * h for n, h in zip(counts, self._demand.hours, strict=True))
         arm, runs = self._arm(counts, as_written=True), result.verdict.replications
+        result.variant = arm.variant
         raised: dict[tuple[str, str], list[str]] = {}
         for flag in (flag for run in runs for flag in arm.flags[run]):
             raised.setdefault((flag.channel, flag.kind), []).append(flag.message)

@@ -110,6 +110,7 @@ class Answer:
             "staff": staff,
             "confirmed": {} if staff is None else self.means[staff],
             "too_close_to_call": bool(self.too_close),
+            "too_close": self.too_close,
             "why_none": self.why_none,
             "warnings": self.warnings,
             "varied": self.varied,
@@ -119,7 +120,7 @@ class Answer:
             "one_more": None if staff is None else self._point(staff + 1),
             "nearest": nearest,
             "tried": [
-                {"staff": each.staff, "stage": each.stage, **_verdict(each.verdict)}
+                {"staff": each.staff, "stage": each.stage, **verdict_json(each.verdict)}
                 for each in self.finding.trials
             ],
             "runs": self.runs,
@@ -128,7 +129,12 @@ class Answer:
     def _point(self, staff: int) -> dict[str, Any] | None:
         if staff not in self.finding.fresh:
             return None
-        point = {"staff": staff, **_verdict(self.finding.fresh[staff]), "flags": self.flags[staff]}
+        point = {
+            "staff": staff,
+            **verdict_json(self.finding.fresh[staff]),
+            "flags": self.flags[staff],
+        }
+        point["variant"] = self.finding.arms[staff].variant
         if staff != self.staff:
             point["metrics"] = self.means[staff]
         if staff in self.changes:
@@ -136,7 +142,7 @@ class Answer:
         return point
 
 
-def _verdict(verdict: Verdict) -> dict[str, Any]:
+def verdict_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "status": verdict.status,
         "replications": len(verdict.replications),

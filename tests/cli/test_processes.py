@@ -119,7 +119,8 @@ def test_an_interrupted_study_leaves_only_whole_runs_and_resumes(tmp_path, fault
         [*COMMAND, "--workers", "1", "--resume"], cwd=tmp_path, capture_output=True, timeout=120
     )
     assert (resumed.returncode, resumed.stderr) == (0, b"")
-    assert json.loads(resumed.stdout) == uninterrupted.to_dict() | {"database": "out.sqlite"}
+    paths = {"database": "out.sqlite", "report": "out-1.html"}
+    assert json.loads(resumed.stdout) == uninterrupted.to_dict() | paths
     assert query(path, "PRAGMA integrity_check") == [("ok",)]
     contacts = "SELECT policy, replication, count(*), sum(patient) FROM contacts GROUP BY 1, 2"
     assert query(path, contacts) == query(uninterrupted.database, contacts)

@@ -31,7 +31,6 @@ class Compared:
         self.gaps: dict[str, list[Gap]] = study.summary["equity"]
         self.oracles: list[str] = study.summary["oracles"]
         self.runs = {key: study.arms[key] for key in self.means}
-        self.styles = styles_for(self.means)
         variants = dict.fromkeys(each.variant for each in self.runs.values())
         scenarios = [study.scenario(name) for name in variants]
         outcomes = [name for each in scenarios for name in each.get("outcomes") or ()]
@@ -44,6 +43,8 @@ class Compared:
             "higher" if ending in HIGHER else "lower" if ending in LOWER else None
         )
         self.better = better or usual
+        # The leader gets the solid blue line.
+        self.styles = styles_for([*self.ranked(list(self.means))[:1], *self.means])
         self._frames: dict[str, pd.DataFrame] = {}
 
     @cached_property

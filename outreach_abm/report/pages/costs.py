@@ -15,7 +15,7 @@ from outreach_abm.report.charts import (
     scaled,
 )
 from outreach_abm.report.economics import cost_verdict
-from outreach_abm.report.page import Block, Chart, Section
+from outreach_abm.report.page import Block, Chart, Section, Table
 from outreach_abm.report.pages.compared import Compared
 from outreach_abm.report.pages.words import axis_of, noun
 from outreach_abm.studies.economics import Economics, economics
@@ -44,7 +44,7 @@ def cost_section(compared: Compared, keys: Sequence[str]) -> list[Section]:
                 "hoverinfo": "skip",
             }
         )
-        blocks = [_sentences(result), *blocks, *_curves(compared, result)]
+        blocks = [*blocks, *_curves(compared, result), *_verdicts(result)]
     for key in keys:
         add_points(chart, key, [costs[key]], [outcomes[key]], compared.styles[key])
     return [Section("Cost against outcome", blocks)]
@@ -68,11 +68,14 @@ def _economics(compared: Compared, keys: Sequence[str]) -> Economics | None:
         return None
 
 
-def _sentences(result: Economics) -> str:
+def _verdicts(result: Economics) -> Iterator[Block]:
     more = "more" if result.better == "higher" else "fewer"
-    verdicts = " ".join(f"{cost_verdict(row)}." for row in result.rows)
-    notices = (text for text in result.notices if not text.startswith(("!", "Variants compete")))
-    return " ".join([f"What it costs to have one {more} {result.unit}. {verdicts}", *notices])
+    rows = [
+        [row["strategy"], cost_verdict(row).removeprefix(f"{row['strategy']}: ")]
+        for row in result.rows
+    ]
+    yield Table(["Option", "Cost"], rows, caption=f"The cost of one {more} {result.unit}")
+    yield from (text for text in result.notices if not text.startswith(("!", "Variants compete")))
 
 
 def _curves(compared: Compared, result: Economics) -> Iterator[Chart]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scipy.special import stdtrit
 
-from outreach_abm.analysis.equity import Gap, clear_sign, group_metric
+from outreach_abm.analysis.equity import clear_sign, group_metric
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.charts import Axis, add_rule, dot_chart, scaled
 from outreach_abm.report.equity import GapTable, equity_measures, gap_tables
@@ -61,7 +61,7 @@ def _sentence(compared: Compared, table: GapTable, key: str, among: int) -> str:
         unit = unit_after(metric)
         size = table.numbers.in_words(gap["gap"], f"{unit} higher".strip(), f"{unit} lower".strip())
         text = f"Under {key}, {what} is {size} where {groups} than where it is {table.reference}."
-        return text + f" It {gap['verdict']} that gap, against {gap['against']}." * moves
+        return text + f" Against {gap['against']}, it {gap['verdict']} that gap." * moves
     if moves:
         return (
             f"Against {gap['against']}, {key} {gap['verdict']} the gap in {what} between patients "
@@ -114,6 +114,7 @@ def _chart(compared: Compared, measure: Measure, tables: Sequence[GapTable]) -> 
 
 
 def _table(by: str, tables: Sequence[GapTable]) -> Table:
+    baselines = {gap["against"] for each in tables for gap in each.gaps.values() if gap["verdict"]}
     rows: list[Sequence[str]] = []
     for table in tables:
         metric, numbers = table.measure.metric, table.numbers
@@ -121,10 +122,9 @@ def _table(by: str, tables: Sequence[GapTable]) -> Table:
         rows.append([f"{name}: {table.group} against {table.reference}"])
         for key, gap in table.gaps.items():
             levels = (numbers.mean(each)[0] for each in table.levels[key])
-            rows.append([key, *levels, "\n".join(numbers.change(gap["gap"])), _verdict(gap)])
-    heading = ["Option", "Group", "Largest group", "Gap", "What it does to the gap"]
+            verdict = gap["verdict"] or ""
+            verdict += f"\nagainst {gap['against']}" if verdict and len(baselines) > 1 else ""
+            rows.append([key, *levels, "\n".join(numbers.change(gap["gap"])), verdict])
+    against = f"\nagainst {baselines.pop()}" if len(baselines) == 1 else ""
+    heading = ["Option", "Group", "Largest group", "Gap", f"Effect on the gap{against}"]
     return Table(heading, rows, numeric=(1, 2, 3), caption=f"By {by}")
-
-
-def _verdict(gap: Gap) -> str:
-    return f"{gap['verdict']}\nagainst {gap['against']}" if gap["verdict"] else ""

@@ -66,12 +66,18 @@ class Contest:
             return
         best, (name, unit, _) = self.best, axis_of(self._compared.lead)
         value, margin = self._numbers.mean(self._compared.mean(best, self._metric))
-        yield Tile(f"{name} under {best}", value, f"{margin} ({unit})" if unit else margin)
+        yield Tile(
+            f"{name} under {best}",
+            value,
+            ", ".join(filter(None, (margin, unit.replace("%", "share")))),
+        )
         for other in self._others[:1]:
             yield Tile(f"Against {other}", *self._numbers.change(self._leads[other]))
         if (cost := self._compared.mean(best, "cost"))["mean"]:
             value, margin = Numbers(False, [cost]).mean(cost)
-            yield Tile(f"Total cost under {best}", value, f"{margin} (for the run)")
+            yield Tile(
+                f"Total cost under {best}", value, ", ".join(filter(None, (margin, "over the run")))
+            )
 
     def _level(self, key: str) -> str:
         value, _ = self._numbers.mean(self._compared.mean(key, self._metric))
@@ -83,14 +89,14 @@ class Contest:
 
     def _margins(self) -> Iterator[str]:
         yield f"Under {self.best}, {noun(self._metric)} is {self._level(self.best)}."
-        for key in self._others:
+        for key, opening in zip(self._others, ("That is", "It is"), strict=False):
             lead = self._leads[key]
-            rank = ", the next" if self.ranked[1:2] == [key] and len(self.ranked) > 2 else ""
-            theirs = f"the {self._level(key)} under {key}{rank}"
+            is_second = self.ranked[1:2] == [key] and len(self.ranked) > 2
+            theirs = f"the {self._level(key)} under {key}{', which comes second' * is_second}"
             if lead["mean"] == lead["low"] == 0:
-                yield f"That is the same as {theirs}."
+                yield f"{opening} the same as {theirs}."
             elif lead["low"] is None or clear_sign(lead):
-                yield f"That is {self._change(lead)} than {theirs}."
+                yield f"{opening} {self._change(lead)} than {theirs}."
             else:
                 size, interval = self._numbers.change(lead)
                 yield f"There is no clear difference from {theirs}: {size} {interval}."
@@ -103,7 +109,7 @@ class Contest:
         numbers = Numbers(False, costs.values())
         yield f"{best} costs {numbers.mean(costs[best])[0]} over the run."
         for key in self._others:
-            added = compared.difference(best, key, "cost")
+            added = compared.difference(key, best, "cost")
             if added["mean"] == 0:
                 yield f"{key} costs the same."
             elif added["low"] is not None and not clear_sign(added):
@@ -111,7 +117,8 @@ class Contest:
             elif costs[key]["mean"] == 0:
                 yield f"{key} costs nothing."
             else:
-                yield f"That is {numbers.in_words(added, 'more', 'less')} than {key}."
+                total, change = numbers.mean(costs[key])[0], numbers.in_words(added, "more", "less")
+                yield f"{key} costs {total}, which is {change}."
         if self.ties and self.has_intervals and compared.better:
             cheapest = min([best, *self.ties], key=lambda key: costs[key]["mean"] or 0)
             rivals = [key for key in (best, *self.ties) if key != cheapest]

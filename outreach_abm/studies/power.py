@@ -25,6 +25,7 @@ from outreach_abm.studies.study import Arm, Options, SharedOptions, Study, notic
 
 TRIALS, MOST_TRIALS, FEWEST_TO_SEARCH = 1000, 1_000_000, 20
 MAX_SIZE = 20_000
+_LARGEST_START = 500  # A search climbs cheaply, and descends at great cost.
 
 
 @dataclass(frozen=True)
@@ -224,8 +225,9 @@ def _search(
     else:
         family = next(tests for tests in judge.families.values() if test in tests)
         by_chance = judge.alpha / 2 / (len(family) if request.holm else 1)
-    most = min(request.max_size or max(MAX_SIZE, design.own_size), design.most)
-    found = smallest_size(succeeded, target, by_chance, design.own_size, most, trials)
+    most = min(request.max_size or MAX_SIZE, design.most)
+    start = min(design.own_size, _LARGEST_START)
+    found = smallest_size(succeeded, target, by_chance, start, most, trials)
     size, runs = found.last_tried, tried[found.last_tried]
     if found.size is not None:
         size, runs = found.size, simulated(design.at(found.size), range(trials, 2 * trials))

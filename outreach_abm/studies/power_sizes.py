@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
 
+import numpy as np
+
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.model import OutreachModel
 from outreach_abm.patients.agent import PatientAgent
@@ -24,7 +26,7 @@ _SIZE = Place("--size")
 
 def read_sizes(given: int | str | Sequence[int | str] | None) -> list[int]:
     """From 300, "300,1000" or [300, 1000], in rising order."""
-    listed = [] if given is None else [given] if isinstance(given, int | str) else given
+    listed = [] if given is None else np.atleast_1d(np.array(given, object))
     sizes = set()
     for text in (part.strip() for each in listed for part in str(each).split(",")):
         if re.fullmatch(r"0[0-9]{2}", text):

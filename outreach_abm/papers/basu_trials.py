@@ -9,7 +9,7 @@ import pandas as pd
 from outreach_abm.analysis.economics import cost_per_added, net_benefit
 from outreach_abm.analysis.intervals import Estimate, estimate
 from outreach_abm.analysis.rejections import holm, rate
-from outreach_abm.core.arrays import Flags
+from outreach_abm.core.arrays import Floats
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario.load import bundled_path
 from outreach_abm.scenario.nodes import Node, Scalar
@@ -43,15 +43,15 @@ class Measures:
 
     def power(self, moderator: str, stage: int | None = None) -> Estimate:
         test = f"stage{stage or MODERATORS[moderator]}.{moderator}"
-        return _percent(values(self.runs, [test], "p")[:, 0] < ALPHA)
+        return _any_rejected(values(self.runs, [test], "p"))
 
     def pooled_false_positives(self, moderator: str) -> Estimate:
         """The paper's count: any single coefficient, in the stages where it has no effect."""
         kind = "least" if moderator == "race" else "p"
-        return _percent((values(self.runs, _null_tests(moderator), kind) < ALPHA).any(axis=1))
+        return _any_rejected(values(self.runs, _null_tests(moderator), kind))
 
     def holm_false_positives(self, moderator: str) -> Estimate:
-        return _percent((holm(values(self.runs, _null_tests(moderator), "p")) < ALPHA).any(axis=1))
+        return _any_rejected(holm(values(self.runs, _null_tests(moderator), "p")))
 
     @property
     def cost(self) -> Estimate:
@@ -110,7 +110,8 @@ def _null_tests(moderator: str) -> list[str]:
     return [f"stage{stage}.{moderator}" for stage in null_stages(moderator)]
 
 
-def _percent(happened: Flags) -> Estimate:
-    found = rate(happened)
+def _any_rejected(p_values: Floats) -> Estimate:
+    """The percent of trials, which are the rows."""
+    found = rate((p_values < ALPHA).sum(axis=1) > 0)
     mean, low, high = (100 * (found[key] or 0) for key in ("mean", "low", "high"))
     return Estimate(mean=mean, low=low, high=high)

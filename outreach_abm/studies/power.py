@@ -247,7 +247,7 @@ def _notices(
 ) -> list[str]:
     notices = []
     size, largest = max(runs.items())
-    if not any(name.startswith("p.") for name in largest.dropna(axis=1, how="all")):
+    if not largest.filter(regex=r"^p\.").count().sum():
         notices.append(
             "No trial could be analyzed: its outcome never varied, or too few patients had one. "
             "Check --outcome and --size."

@@ -90,7 +90,7 @@ class Judge:
     def _best(self, runs: pd.DataFrame) -> Flags:
         """By the mean over all trials, which stands for the truth."""
         means = pd.DataFrame(self._gains(runs)).mean()
-        return (means >= means.max() - self.within).to_numpy(bool)
+        return np.asarray(means >= means.max() - self.within)
 
     def _picked(self, runs: pd.DataFrame) -> Floats:
         return values(runs, ["picked"], REGIMES)[:, 0] - 1

@@ -26,7 +26,7 @@ _SIZE = Place("--size")
 
 def read_sizes(given: int | str | Sequence[int | str] | None) -> list[int]:
     """From 300, "300,1000" or [300, 1000], in rising order."""
-    listed = [] if given is None else np.atleast_1d(np.array(given, object))
+    listed = np.atleast_1d(np.array([] if given is None else given, object))
     sizes = set()
     for text in (part.strip() for each in listed for part in str(each).split(",")):
         if re.fullmatch(r"0[0-9]{2}", text):

@@ -126,7 +126,7 @@ class TrialAnalysis:
             if rule is not None:
                 among &= np.array([set(each) == options for each in (*stage.lotteries, ())])[rule]
             rows = (among & known).nonzero()[0]
-            missing += np.count_nonzero(among) - len(rows)
+            missing += int(np.count_nonzero(among)) - len(rows)
             controls = [columns[name][rows] for name in self.controls]
             strata = [columns[name][rows] for name in stage.strata]
             if rule is not None:  # Rules may give the same options different chances.
@@ -136,7 +136,7 @@ class TrialAnalysis:
             groups.append(
                 Randomized(rows, assigned.codes[rows], outcome[rows], moderators, controls, strata)
             )
-        return groups, int(missing)
+        return groups, missing
 
 
 def trial_table(model: OutreachModel) -> dict[str, Column]:

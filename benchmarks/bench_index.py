@@ -5,8 +5,8 @@ from outreach_abm.model import OutreachModel
 from outreach_abm.scenario.load import load_scenario
 
 INDEX = {"policies.stepped.1": {"kind": "index", "actions": ["counsel", "check_in"]}}
-# `index` fills the voice lines, and `stepped` does so only with a looser rule for check-ins.
-RULES = {"policies.stepped.1.rules.1.when": "missed_days >= 1 and days_since_reached('voice') > 2"}
+# `stepped` makes as many voice calls as `index` only with a looser rule for check-ins.
+RULES = {"policies.stepped.1.rules.1.when": "missed_days >= 1 and days_since_reached('voice') > 3"}
 ALLOWED_GAP = 0.1
 
 

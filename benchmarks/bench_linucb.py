@@ -34,7 +34,8 @@ def measure(repeats):
         policy, choices = policies[repeat], []
         policy.models.learn(rows, first, spread, first_rewards[spread, rows])
         for day, (features, rewards) in enumerate(batches):
-            picked, _ = policy._choose(Frame(rows, day, 0), *policy.models.predict(rows, features))
+            predicted = policy.models.predict(rows, features)
+            picked, *_ = policy._choose(Frame(rows, day, 0), *predicted)
             policy.models.learn(rows, features, picked, rewards[picked, rows])
             choices.append(picked)
         return choices

@@ -49,7 +49,7 @@ class Stage:
         That is linear but for rows whose best arm may change, and those that are alike go together.
         """
         best = self.designs[self.scores(fitted).argmax(0), np.arange(len(self.rows))]
-        moved = readers @ best @ errors
+        moved: Floats = readers @ best @ errors
         gaps = ((self.designs - best) * self.offered[:, :, None]).swapaxes(0, 1)
         variances = (gaps @ (errors @ errors.T / _DRAWS) * gaps).sum(2)
         may_change = ((gaps @ fitted) ** 2 < _NEVER_Z**2 * variances).any(1)

@@ -136,7 +136,9 @@ def _analyze(model: OutreachModel, metrics: Metrics) -> Metrics:
         for second in ("augment", "switch"):
             label = f"stage1={drug}; stage2={second} if {_RESPONDER}=0"
             if label not in means:
-                raise InputError(f"a trial gave nobody {drug} and then {second}; enroll more")
+                raise InputError(
+                    f"a trial gave nobody {drug} and then {second}; add patients or days"
+                )
             found[f"regime.{drug}.{second}"] = means[label]
             found[f"share.{drug}.{second}"] = (own["stage2"] == second).sum() / len(known)
         found[f"others.{drug}"] = found[f"regime.{drug}.augment"] - found[f"responders.{drug}"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
-from outreach_abm.report.terminal import _footing
+from outreach_abm.report.terminal import footing
 from outreach_abm.report.text import wrap
 from outreach_abm.studies.rollout import QUEUE_METRICS, Rollout
 
@@ -13,7 +13,7 @@ _QUEUE_TITLES = ("Orders", "Mean wait, min", "Never tried", "Backlog", "Expired"
 
 def rollout_lines(result: Rollout) -> list[str]:
     blocks = [["", *trial_lines(key, trial)] for key, trial in result.trials.items()]
-    return [line for block in blocks for line in block][1:] + _footing(result.comparison)
+    return [line for block in blocks for line in block][1:] + footing(result.comparison)
 
 
 def trial_lines(key: str, trial: dict[str, Any]) -> Iterator[str]:

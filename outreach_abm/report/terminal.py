@@ -39,7 +39,7 @@ def comparison_lines(comparison: Comparison) -> list[str]:
     for title, rows in blocks:
         lines += wrap(title)
         lines += [line for row in rows for line in layout.lines(row)]
-    return [*lines, *_equity(comparison, measures), *_footing(comparison)]
+    return [*lines, *_equity(comparison, measures), *footing(comparison)]
 
 
 def _equity(comparison: Comparison, measures: list[Measure]) -> Iterator[str]:
@@ -80,7 +80,7 @@ def flag_sentence(key: str, flag: RaisedFlag) -> str:
     )
 
 
-def _footing(comparison: Comparison) -> list[str]:
+def footing(comparison: Comparison) -> list[str]:
     lines = []
     for key, flags in comparison.raised.items():
         for flag in flags:

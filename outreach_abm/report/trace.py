@@ -115,7 +115,7 @@ def _bracketed(notes: list[str]) -> str:
 
 
 def _pairs(values: Row) -> str:
-    return ", ".join(f"{name}={_value(value)}" for name, value in values.items())
+    return ", ".join(f"{name}: {_value(value)}" for name, value in values.items())
 
 
 def _value(value: Any) -> str:

@@ -221,7 +221,7 @@ def _summary(design: _Design) -> dict[str, Any]:
         return runs[by_arm.metric(name, action)]
 
     def mean(runs: "pd.Series[float]") -> Estimate:
-        return estimate(runs.to_numpy(np.float64))
+        return estimate(np.asarray(runs, np.float64))
 
     effects = {}
     for action in by_arm.actions[1:]:

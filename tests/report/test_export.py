@@ -110,7 +110,7 @@ def test_csv_keeps_any_text_and_starts_no_formula(tmp_path_factory, texts):
 def test_a_table_too_long_for_a_sheet_is_split_or_refused(result, tmp_path, monkeypatch):
     monkeypatch.setattr(export_formats, "SHEET_ROWS", 30)
     found = export(result, tmp_path / "c.xlsx", views=["contacts"])
-    sheets = pd.read_excel(tmp_path / "c.xlsx", sheet_name=None, engine="calamine")
+    sheets = pd.read_excel(tmp_path / "c.xlsx", sheet_name=None, engine="openpyxl")
     assert {name: len(rows) for name, rows in sheets.items()} == {
         "contacts 1 of 3": 30,
         "contacts 2 of 3": 30,

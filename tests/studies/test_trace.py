@@ -83,9 +83,9 @@ def printed(capsys, database, *more):
 def test_a_story_in_words(database, capsys):
     assert printed(capsys, database, "--id", "=1+1", "--policy", RULES).splitlines() == [
         "Patient 1 (id =1+1) under <b>'; -- (study 1, replication 0)",
-        "  age=61",
+        "  age: 61",
         "Day 0, Mon 2027-03-01",
-        '  09:00  "=1+1" chose text (age=61)',
+        '  09:00  "=1+1" chose text (age: 61)',
         "  09:00  text by sms: reached",
         '         Why: rule 2 of "=1+1", since age > 9',
         "  09:00  Ordered call by human",

@@ -69,7 +69,7 @@ class _Grid:
             self.series.setdefault(name, {})[tuple(map(label, values.values()))] = arm
         self.rows = list(dict.fromkeys(row for arms in self.series.values() for row in arms))
         keys = list(sweep.points[sweep.arms[0].variant].values)
-        self.headings = {key: _shortest_ending(key, keys) for key in keys}
+        self.headings = {key: shortest_ending(key, keys) for key in keys}
 
     def table(self, columns: Sequence[Column]) -> list[str]:
         cells = zip(self.headings.values(), zip(*self.rows, strict=True), strict=True)
@@ -136,7 +136,7 @@ def _move(measure: Measure, series: Sequence[Sequence[Estimates]]) -> float:
     return max(moves)
 
 
-def _shortest_ending(key: str, keys: Sequence[str]) -> str:
+def shortest_ending(key: str, keys: Sequence[str]) -> str:
     """The end of a dotted key that tells it from the others."""
     parts = key.split(".")
     for start in range(len(parts) - 1, 0, -1):

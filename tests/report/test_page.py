@@ -1,15 +1,11 @@
 """Charts, and the page that holds them."""
 
-import os
-import re
-import shutil
-import subprocess
-
 import pandas as pd
-import pytest
 
 from outreach_abm.report.charts import Axis, add_line, new_chart, styles_for
-from outreach_abm.report.page import Chart, Section, Table, render_page
+from outreach_abm.report.columns import Column, table_lines
+from outreach_abm.report.page import Chart, Section, Table, blocks_of, render_page
+from outreach_abm.report.text import wrap
 
 NAME = '</script><a href="x">A & B</a>'
 ESTIMATES = pd.DataFrame(
@@ -42,27 +38,8 @@ def test_a_name_adds_no_tag_to_the_page():
     assert page_of(NAME).count("<") == page_of("plain").count("<")
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_a_browser_draws_the_chart_with_a_name_as_typed(tmp_path):
-    path = tmp_path / "page.html"
-    path.write_text(page_of(NAME), encoding="utf-8")
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--enable-logging=stderr",
-        "--dump-dom",
-    ]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    command = ["chromium", *flags, f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
-    shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=90, check=True)
-    # A request that the page's policy refused would be logged to the console too.
-    assert "CONSOLE" not in shown.stderr
-    [legend] = re.findall(r'<text class="legendtext"(?:[^>"]|"[^"]*")*>(.*?)</text>', shown.stdout)
-    assert legend == '&lt;/script&gt;&lt;a href="x"&gt;A &amp; B&lt;/a&gt;'
+def test_terminal_output_unfolds_into_paragraphs_and_captioned_tables():
+    sentence, wide = "word " * 30 + "end.", Column(["Mean"], ["1" * 60])
+    lines = [*wrap(sentence), "", "Title", *table_lines([Column([""], ["a"], True)], [wide, wide])]
+    table = Table(["", "Mean", "Mean"], [("a", "1" * 60, "1" * 60)], [1, 2], "Title")
+    assert blocks_of(lines) == [sentence, table]

@@ -1,5 +1,6 @@
 """A stored `run` or `sweep`, and the metric that its options are judged by."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -10,11 +11,13 @@ from outreach_abm.analysis.equity import Gap
 from outreach_abm.analysis.intervals import Estimate, Estimates, estimate
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.report.charts import styles_for
+from outreach_abm.report.grid import shortest_ending
 from outreach_abm.report.measures import Measure, measure_named, measures_in
 from outreach_abm.report.numbers import UNDEFINED
 from outreach_abm.report.pages.operations import call_channels
 from outreach_abm.scenario.nodes import quote
 from outreach_abm.store.stored_study import StoredStudy
+from outreach_abm.studies.comparison import RaisedFlag
 from outreach_abm.studies.sensitivity_goal import HIGHER, LOWER, Better
 
 _LEADING = ("adherence", "responded", "lapsed", ".service_level", ".wait_mean_min")
@@ -27,10 +30,16 @@ class Compared:
         self, study: StoredStudy, metric: str | None = None, better: Better | None = None
     ) -> None:
         self.study = study
-        self.means: dict[str, Estimates] = study.summary["policies"]
-        self.gaps: dict[str, list[Gap]] = study.summary["equity"]
-        self.oracles: list[str] = study.summary["oracles"]
-        self.runs = {key: study.arms[key] for key in self.means}
+        summary = study.summary
+        self.names = names = _short_names(study)  # By the key in the database.
+        self.means: dict[str, Estimates] = {names[k]: v for k, v in summary["policies"].items()}
+        self.flags: dict[str, list[RaisedFlag]] = {names[k]: v for k, v in summary["flags"].items()}
+        self.gaps: dict[str, list[Gap]] = {
+            names[key]: [gap | {"against": names.get(gap["against"])} for gap in gaps]
+            for key, gaps in summary["equity"].items()
+        }
+        self.oracles = [names[key] for key in summary["oracles"]]
+        self.runs = {name: study.arms[key] for key, name in names.items()}
         variants = dict.fromkeys(each.variant for each in self.runs.values())
         scenarios = [study.scenario(name) for name in variants]
         outcomes = [name for each in scenarios for name in each.get("outcomes") or ()]
@@ -87,3 +96,14 @@ class Compared:
             problem = f"unknown metric {quote(metric)}; {suggest(metric, known)}"
             raise InputError(problem, Place("--metric"))
         return measure_named(metric, self.measures, self.means)
+
+
+def _short_names(study: StoredStudy) -> dict[str, str]:
+    """A sweep's points go by the ends of their keys, as in the terminal."""
+    names = {key: key for key in study.summary["policies"]}
+    varied = list(study.arguments.get("vary") or ())
+    for whole in varied:
+        start = re.compile(f"(^|,){re.escape(whole)}=")
+        ending = shortest_ending(whole, varied).replace("\\", "\\\\")
+        names = {key: start.sub(rf"\g<1>{ending}=", name, 1) for key, name in names.items()}
+    return names if len(set(names.values())) == len(names) else {key: key for key in names}

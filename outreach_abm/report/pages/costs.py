@@ -34,17 +34,18 @@ def cost_section(compared: Compared, keys: Sequence[str]) -> list[Section]:
     chart = plain_chart(_COST, axis_of(lead))
     blocks: list[Block] = [Chart(f"Cost against {noun(lead.metric)}", chart)]
     if result := _economics(compared, keys):
+        frontier = [compared.names[key] for key in result.frontier]
         chart.add_trace(
             {
-                "x": compact(costs[key]["mean"] for key in result.frontier),
-                "y": compact(outcomes[key]["mean"] for key in result.frontier),
+                "x": compact(costs[key]["mean"] for key in frontier),
+                "y": compact(outcomes[key]["mean"] for key in frontier),
                 "mode": "lines",
                 "line": {"color": MUTED, "width": 1, "dash": "dot"},
                 "showlegend": False,
                 "hoverinfo": "skip",
             }
         )
-        blocks = [*blocks, *_curves(compared, result), *_verdicts(result)]
+        blocks = [*blocks, *_curves(compared, result), *_verdicts(compared, result)]
     for key in keys:
         add_points(chart, key, [costs[key]], [outcomes[key]], compared.styles[key])
     return [Section("Cost against outcome", blocks)]
@@ -68,12 +69,13 @@ def _economics(compared: Compared, keys: Sequence[str]) -> Economics | None:
         return None
 
 
-def _verdicts(result: Economics) -> Iterator[Block]:
+def _verdicts(compared: Compared, result: Economics) -> Iterator[Block]:
     more = "more" if result.better == "higher" else "fewer"
-    rows = [
-        [row["strategy"], cost_verdict(row).removeprefix(f"{row['strategy']}: ")]
-        for row in result.rows
-    ]
+    rows = []
+    for row in result.rows:
+        name, against = compared.names[row["strategy"]], map(compared.names.get, row["against"])
+        verdict = cost_verdict(row | {"strategy": name, "against": list(against)})
+        rows.append([name, verdict.removeprefix(f"{name}: ")])
     yield Table(["Option", "Cost"], rows, caption=f"The cost of one {more} {result.unit}")
     yield from (text for text in result.notices if not text.startswith(("!", "Variants compete")))
 
@@ -91,11 +93,13 @@ def _curves(compared: Compared, result: Economics) -> Iterator[Chart]:
         for key, curve in curves.groupby("strategy", sort=False):
             chance = 100 * curve.set_index("worth")["confidence"]
             line = pd.DataFrame({"mean": chance, "low": None, "high": None})
-            add_line(chart, str(key), line, compared.styles[str(key)])
+            name = compared.names[str(key)]
+            add_line(chart, name, line, compared.styles[name])
         yield Chart("Which option is best for the money", chart)
     if not result.decision_curves.empty:
         chart = plain_chart(Axis("Threshold", "%"), Axis("Net benefit", "for each patient"))
         for key, curve in result.decision_curves.groupby("strategy", sort=False):
             line = curve.set_index(100 * curve["threshold"])
-            add_line(chart, str(key), line, compared.styles[str(key)])
+            name = compared.names[str(key)]
+            add_line(chart, name, line, compared.styles[name])
         yield Chart("Decision curves", chart)

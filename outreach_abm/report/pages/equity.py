@@ -33,41 +33,42 @@ def for_whom(compared: Compared, key: str) -> str:
         return ""
     if all(table.gaps[key]["gap"]["low"] is None for table in tables):
         return "One replication cannot tell a gap between groups from luck."
-    sentences, quiet = [], dict.fromkeys(table.by for table in tables)
+    sentences: list[str] = []
+    quiet = dict.fromkeys(table.by for table in tables)
     for table in sorted(tables, key=lambda each: each.measure.metric != compared.lead.metric):
-        if text := _sentence(compared, table, key, len(tables)):
+        metric = table.measure.metric
+        subject = label(metric) if sentences else f"Under {key}, {noun(metric)}"
+        if text := _sentence(compared, table, key, subject, len(tables)):
             sentences.append(text)
             quiet.pop(table.by, None)
     if (more := len(sentences) - _MOST_SENTENCES) > 0:
         sentences[_MOST_SENTENCES:] = [f"Equity, below, has {more:,} more."]
     if quiet:
-        checked = {each.measure.metric: None for each in tables if each.by in quiet}
-        kinds = (
-            "waits" if "wait_" in name else "reach" if name == "never_reached" else noun(name)
-            for name in checked
-        )
-        what = listed(list(dict.fromkeys(kinds))).replace(" and ", " or ")
-        sentences.append(f"Under {key}, no gap in {what} stands out by {listed(list(quiet))}.")
+        kinds = dict.fromkeys(_kind(each.measure.metric) for each in tables if each.by in quiet)
+        what, by = listed(list(kinds), joint="or"), listed(list(quiet), joint="or")
+        opening = "No" if sentences else f"Under {key}, no"
+        sentences.append(f"{opening} gap in {what} stands out by {by}.")
     return " ".join(sentences)
 
 
-def _sentence(compared: Compared, table: GapTable, key: str, among: int) -> str:
+def _kind(metric: str) -> str:
+    if metric.endswith(".wait_mean_min"):
+        return "waits"
+    return "reach" if metric == "never_reached" else noun(metric)
+
+
+def _sentence(compared: Compared, table: GapTable, key: str, subject: str, among: int) -> str:
     gap, metric = table.gaps[key], table.measure.metric
     names = [group_metric(metric, table.by, each) for each in (table.group, table.reference)]
     count = len(compared.frame(key)[names].dropna())
-    what, groups = noun(metric), f"{table.by} is {table.group}"
+    own, other = f"where {table.by} is {table.group}", f"where it is {table.reference}"
     moves = gap["verdict"] in ("widens", "narrows") and _stands_out(gap["change"], count, among)
+    effect = f"Against {gap['against']}, {key} {gap['verdict']}"
     if _stands_out(gap["gap"], count, among):
         unit = unit_after(metric)
         size = table.numbers.in_words(gap["gap"], f"{unit} higher".strip(), f"{unit} lower".strip())
-        text = f"Under {key}, {what} is {size} where {groups} than where it is {table.reference}."
-        return text + f" Against {gap['against']}, it {gap['verdict']} that gap." * moves
-    if moves:
-        return (
-            f"Against {gap['against']}, {key} {gap['verdict']} the gap in {what} between patients "
-            f"where {groups} and where it is {table.reference}."
-        )
-    return ""
+        return f"{subject} is {size} {own} than {other}." + f" {effect} that gap." * moves
+    return f"{effect} the gap in {noun(metric)} between patients {own} and {other}." * moves
 
 
 def _stands_out(found: Estimate, count: int, among: int) -> bool:

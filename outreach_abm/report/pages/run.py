@@ -51,7 +51,7 @@ def run_page(compared: Compared) -> tuple[Finding, list[Section]]:
 
 
 def warnings(compared: Compared) -> list[str]:
-    texts = flag_sentences(compared.study.summary["flags"])
+    texts = flag_sentences(compared.flags)
     if all(compared.mean(key, "cost")["low"] is None for key in compared.means):
         texts.append("One replication gives no interval, so any difference may be luck.")
     return warnings_of(texts, compared.oracles)

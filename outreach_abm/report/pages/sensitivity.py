@@ -114,7 +114,8 @@ def _paragraphs(result: Sensitivity, ranked: list[Assumption]) -> Iterator[str]:
     numbers = Numbers(
         _is_share(result), [base], effects.values() if result.method == "tornado" else ()
     )
-    text = f"As the scenario stands, {noun(result.goal.metric)} is {numbers.mean(base)[0]} under {result.best}"
+    what, level = noun(result.goal.metric), numbers.mean(base)[0]
+    text = f"As the scenario stands, {what} is {level} under {result.best}"
     if len(result.baseline) > 1:
         text += ", the best" if result.best_is_clear else ", with no clear difference from the next"
     yield f"{text}."

@@ -11,7 +11,7 @@ from outreach_abm.report.charts import (
     scaled,
     styles_for,
 )
-from outreach_abm.report.grid import most_moved
+from outreach_abm.report.grid import most_moved, shortest_ending
 from outreach_abm.report.measures import Measure
 from outreach_abm.report.numbers import Numbers
 from outreach_abm.report.page import Block, Chart, Finding, Section, Table
@@ -35,10 +35,10 @@ def sweep_page(compared: Compared) -> tuple[Finding, list[Section]]:
         compared.measures, [[compared.means[k] for k in keys] for keys in grid.series.values()]
     )
     measures = [compared.lead, *(each for each in moved if each != compared.lead)][:_MOST_MEASURES]
-    ranked = compared.ranked(list(compared.means))
+    ranked = grid.leading_policy()
     ends = [key for key in compared.means if key in (*ranked[:1], *ranked[-1:])]
-    paragraphs = [*grid.range_sentences(ranked), *grid.winners()]
-    paragraphs += [for_whom(compared, key) for key in ranked[:1]]
+    paragraphs = [" ".join(grid.range_sentences(ranked)), " ".join(grid.winners())]
+    paragraphs += [*(for_whom(compared, key) for key in ranked[:1]), grid.key_sentence()]
     finding = Finding(
         grid.headline(ranked),
         [*filter(None, paragraphs), *(unknown_direction(compared) if grid.has_contests else ())],
@@ -48,7 +48,7 @@ def sweep_page(compared: Compared) -> tuple[Finding, list[Section]]:
     if len(grid.series) > MOST_DRAWN:
         blocks.append(f"The charts show the first {MOST_DRAWN} of {len(grid.series):,} lines.")
     blocks += map(grid.chart, measures)
-    compared.styles |= styles_for([*ends, *compared.means])
+    compared.styles = styles_for([*ranked[:1], *ends, *compared.means])
     runs = {key: compared.runs[key] for key in ends}
     operations = Operations(compared.study, runs, compared.means, compared.styles)
     return finding, [
@@ -72,6 +72,7 @@ class _Grid:
         points = compared.study.summary["points"]
         self._varied = list(compared.study.arguments["vary"])
         self.key = self._varied[0]
+        self._short = {key: shortest_ending(key, self._varied) for key in self._varied}
         self._values = {key: points[runs.variant]["values"] for key, runs in compared.runs.items()}
         self._names = {
             key: "/".join(filter(None, (points[runs.variant]["variant"], runs.policy)))
@@ -81,11 +82,16 @@ class _Grid:
         self.has_contests = any(len(keys) > 1 for keys in compared.by_variant.values())
         self.series: dict[str, list[str]] = {}
         for key, values in self._values.items():
-            others = [f"{name.rpartition('.')[2]} {values[name]}" for name in self._varied[1:]]
+            others = [f"{self._short[name]} {values[name]}" for name in self._varied[1:]]
             parts = others if others and self._is_one else [self._names[key], *others]
             self.series.setdefault(", ".join(parts), []).append(key)
         lead = compared.lead
         self._numbers = Numbers(lead.is_share, (compared.mean(k, lead.metric) for k in self._names))
+
+    def leading_policy(self) -> list[str]:
+        """The points of the policy that does best anywhere, best first."""
+        ranked = self._compared.ranked(list(self._names))
+        return [key for key in ranked if self._names[key] == self._names[ranked[0]]]
 
     def headline(self, ranked: Sequence[str]) -> str:
         compared, metric = self._compared, self._compared.lead.metric
@@ -94,10 +100,11 @@ class _Grid:
         low, high = sorted(
             (ranked[0], ranked[-1]), key=lambda k: compared.mean(k, metric)["mean"] or 0
         )
-        across = f"across {counted(len(compared.by_variant), 'point')}"
+        across = f"across {counted(len(ranked), 'point')}"
+        across += "" if self._is_one else f" under {self._names[low]}"
         contest = Contest(compared, [low, high])
         if contest.ties and contest.has_intervals:
-            return f"There is no clear difference in {noun(metric)} between its highest and lowest, {across}."
+            return f"There is no clear difference in {noun(metric)} {across}."
         return f"{label(metric)} runs from {self._level(low)} to {self._level(high)} {across}."
 
     def range_sentences(self, ranked: Sequence[str]) -> Iterator[str]:
@@ -109,7 +116,7 @@ class _Grid:
             first, last = ranked[0], ranked[-1]
             change = self._numbers.change(compared.difference(first, last, compared.lead.metric))
             yield (
-                f"It is {top} {self._where(first)}, and {bottom} {self._where(last)}. "
+                f"It is {top} with {self._point(first)}, and {bottom} with {self._point(last)}. "
                 f"The difference is {' '.join(change).strip()}."
             )
             costs = [compared.mean(key, "cost") for key in (first, last)]
@@ -144,7 +151,7 @@ class _Grid:
             t: a[0] if is_scale and a else n
             for n, (t, a) in enumerate(zip(texts, amounts, strict=True))
         }
-        name = self.key if len(self.key) <= 40 else f"…{self.key[-39:]}"
+        name = self._short[self.key]
         chart = plain_chart(Axis(name, (units.pop() or "") if is_scale else ""), axis_of(measure))
         if not is_scale or len(texts) <= 8:
             ticks = (
@@ -164,7 +171,7 @@ class _Grid:
     def table(self, measures: Sequence[Measure]) -> Iterator[Block]:
         compared = self._compared
         keys = list(compared.means)[:_MOST_ROWS]
-        flags = compared.study.summary["flags"]
+        flags = compared.flags
         rows = [
             [self._point(key, named=False), self._names[key] + " !" * bool(flags[key])]
             for key in keys
@@ -179,14 +186,16 @@ class _Grid:
         yield f"Points give {listed(self._varied, 9)}. ± is half the 95% interval.{flagged}"
         yield Table(["Point", "Policy", *titles], rows, range(2, 2 + len(measures)))
         if len(compared.means) > _MOST_ROWS:
-            yield f"These are the first {_MOST_ROWS} of {len(compared.means):,} rows; outreach export has all."
+            yield f"These are the first {_MOST_ROWS} rows; outreach export has them all."
 
     def _point(self, key: str, named: bool = True) -> str:
         values = self._values[key].items()
-        return ", ".join(f"{name} = {value}" if named else str(value) for name, value in values)
+        return ", ".join(
+            f"{self._short[name]} {value}" if named else str(value) for name, value in values
+        )
 
-    def _where(self, key: str) -> str:
-        return f"with {self._point(key)}" + ("" if self._is_one else f" under {self._names[key]}")
+    def key_sentence(self) -> str:
+        return " ".join(f"Here, {end} is {key}." for key, end in self._short.items() if end != key)
 
     def _level(self, key: str) -> str:
         return self._numbers.mean(self._compared.mean(key, self._compared.lead.metric))[0]

@@ -42,7 +42,7 @@ def read_diary(
     timezone: str | None,
     date_order: cells.DateOrder | None,
 ) -> OwnData:
-    """The same diary comes of any order of rows, and of rows that are repeated exactly."""
+    """The same diary comes of any order of rows and columns, and of rows that are repeated exactly."""
     asked = TimedTable(surveys, "the survey table", (id, time), date_order, wants_all=True)
     lapsed = TimedTable(lapses, "the lapse table", (id, onset, END, REPORTED), date_order)
     notices: list[str] = []
@@ -59,7 +59,9 @@ def read_diary(
         lapsed.refuse(times_ms < onset_ms, f"{name} is before {onset}", "correct it")
     zero_ms = int(at_ms.min()) // DAY_MS * DAY_MS
 
-    names = list(dict.fromkeys(items)) or _items(asked, (id, time, COMPLETED, *by), notices)
+    names = sorted(
+        set(items) or _items(asked, (id, time, COMPLETED, *by), notices), key=cells.name_key
+    )
     values = _answers(asked, names)
     done = _completed(asked, values)
     kept = _distinct(asked, rows, at_ms, [done, *values], notices)
@@ -112,9 +114,11 @@ def _items(asked: TimedTable, taken: Sequence[str], notices: list[str]) -> list[
     keys = set(map(cells.name_key, taken))
     others = [name for name in asked.names if cells.name_key(name) not in keys]
     texts = [name for name in others if isinstance(asked.column(name), Categories)]
+    items = [name for name in others if name not in texts]
+    notices.append(f"the items are {', '.join(items) or 'none'}; --items chooses others")
     if texts:
         notices.append(f"left out, since they are not numbers: {', '.join(texts)}")
-    return [name for name in others if name not in texts]
+    return items
 
 
 def _answers(asked: TimedTable, names: Sequence[str]) -> Floats:

@@ -136,6 +136,15 @@ def test_shuffled_outcomes_give_an_auroc_of_a_half(held, learner):
     assert Scores(held).accuracy()["auroc"] > 0.5 + 20 * error
 
 
+def test_a_sensor_alone_reports_no_lapse_and_a_survey_needs_no_items():
+    rows, now_ms = np.arange(40), np.full(40, 4 * DAY_MS)
+    sensed = diary_of("{days: 5, patients: {surveys: {check: null}}}")
+    bare = diary_of("{days: 5, patients: {surveys: {check: {items: null}, place: null}}}")
+    for diary, knows in (sensed, False), (bare, True):
+        table = dict(zip(diary.features, diary.feature_table(rows, now_ms), strict=True))
+        assert table["past lapses rate", "past lapses"].any() == knows
+
+
 def test_windows_worked_by_hand(diary):
     """One lapse lasts from hour 60 to 63, and follow-up ends at hour 96."""
     one, at_ms = np.zeros(1, int), np.array([60 * HOUR_MS])

@@ -19,7 +19,7 @@ COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#D5
 # Lines differ by dash as well, for gray print and for when the colors repeat.
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross")
-INK, MUTED, _GRID = "#1F2933", "#5F6B76", "#E9ECEF"
+INK, MUTED, _GRID, _RULE = "#1F2933", "#5F6B76", "#E9ECEF", "#D3D9DF"
 _AXIS = {"gridcolor": _GRID, "linecolor": "#AEB6BE", "zeroline": False, "automargin": True}
 _AXIS |= {"title": {"font": {"size": 12, "color": MUTED}, "standoff": 10}, "fixedrange": True}
 _AXIS |= {"exponentformat": "none", "separatethousands": True, "tickcolor": "#AEB6BE"}
@@ -109,13 +109,15 @@ def plain_chart(x: Axis, y: Axis) -> Figure:
 
 def add_line(chart: "Figure | go.Figure", name: str, estimates: pd.DataFrame, style: Style) -> None:
     """Draw `mean` against the index, with a band from `low` to `high` where both are known."""
-    banded = estimates.dropna(subset=["low", "high"])
-    along = compact(banded.index)
+    along, means, lows, highs = map(
+        compact, (estimates.index, *(estimates[n] for n in Estimate.__annotations__))
+    )
+    banded = [at for at, ends in enumerate(zip(lows, highs, strict=True)) if None not in ends]
     _add(
         chart,
         "scatter",
-        x=along + along[::-1],
-        y=compact(banded["high"]) + compact(banded["low"])[::-1],
+        x=[along[at] for at in banded + banded[::-1]],
+        y=[highs[at] for at in banded] + [lows[at] for at in banded[::-1]],
         mode="none",
         fill="toself",
         fillcolor=style.tint,
@@ -126,8 +128,8 @@ def add_line(chart: "Figure | go.Figure", name: str, estimates: pd.DataFrame, st
     _add(
         chart,
         "scatter",
-        x=compact(estimates.index),
-        y=compact(estimates["mean"]),
+        x=along,
+        y=means,
         mode="lines" if len(estimates) > 1 else "markers",
         name=as_text(name),
         legendgroup=as_text(name),
@@ -194,7 +196,7 @@ def add_rule(chart: Figure, axis: str, at: float, label: str = "") -> None:
     other = "y" if axis == "x" else "x"
     rule = {f"{axis}0": at, f"{axis}1": at, f"{other}0": 0, f"{other}1": 1, f"{other}ref": "paper"}
     line = {"color": MUTED, "width": 1, "dash": "dot"}
-    shape: dict[str, Any] = {"type": "line", "layer": "below", "line": line, **rule}
+    shape: dict[str, Any] = {"type": "line", "layer": "between", "line": line, **rule}
     if label:
         font = {"size": 11, "color": MUTED}
         shape["label"] = {"text": as_text(label), "textposition": "start", "font": font}
@@ -209,8 +211,16 @@ def dot_chart(
 ) -> Figure:
     """A row for each label, and in it a dot with its interval for each of the series."""
     styles = styles or styles_for(series)
-    row_px = 26 + 13 * len(series)
+    row_px = 28 + 13 * len(series)
     chart = _labeled_rows(axis, rows, row_px, len(series))
+    across = {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "line": {"color": _RULE, "width": 1},
+    }
+    chart.layout["shapes"] = [{"y0": row, "y1": row, **across} for row in range(1, len(rows))]
     for number, (name, estimates) in enumerate(series.items()):
         down = (27 + 13 * number) / row_px
         places = [exactly(row + down) for row in range(len(rows))]
@@ -306,9 +316,9 @@ def _labeled_rows(axis: Axis, rows: Sequence[str], row_px: int, series: int) -> 
     chart.layout["xaxis"]["showgrid"] = True
     chart.layout["yaxis"]["visible"] = False
     chart.layout["margin"]["l"] = 10
-    place = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "top", "showarrow": False}
+    place = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "top", "yshift": -1}
     chart.layout["annotations"] = [
-        {"text": as_text(text), "y": row, "bgcolor": "white", **place}
+        {"text": as_text(text), "y": row, "bgcolor": "white", "showarrow": False, **place}
         for row, text in enumerate(rows)
     ]
     return chart

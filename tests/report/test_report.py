@@ -88,7 +88,7 @@ def test_an_oracle_is_flagged_and_never_recommended(report):
 
 def test_overload_and_one_replication_come_first(report):
     daily = {"kind": "random", "actions": ["call"]}
-    human = TEN["channels"]["human"] | {"expires": "14 h"}
+    human = TEN["channels"]["human"] | {"expires": "5 h"}
     changes = {"replications": 1, "channels": TEN["channels"] | {"human": human}}
     found = report({"half": HALF, "daily": daily}, changes).finding
     assert found.headline.endswith("but that may be luck.")
@@ -99,7 +99,7 @@ def test_an_outcome_has_no_best_until_its_direction_is_given(report, tmp_path):
     found = report({"all": once("text"), "half": HALF}, {"outcomes": {"upset": "responded"}})
     assert found.finding.headline.startswith("upset is highest under all")
     lower = outreach_abm.report(found.database, better="lower", out=tmp_path / "new" / "a.html")
-    assert lower.finding.headline == "half does best on upset: 0.500 lower than all."
+    assert lower.finding.headline == "half does best on upset: 0.50 lower than all."
     assert lower.finding.headline in lower.path.read_text("utf-8")
 
 

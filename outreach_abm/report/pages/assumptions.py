@@ -67,7 +67,7 @@ def assumptions_section(study: StoredStudy, variants: list[str] | None = None) -
     """The first of `variants` in full, and what each other changes. By default, the study's."""
     variants = study.variants if variants is None else variants
     first = study.scenario(variants[0])
-    which = f" These are for {variants[0]}." if variants[0] else ""
+    which = f" These are for {variants[0]}." if variants[1:] else ""
     blocks: list[Block] = [
         "The results follow from these settings, and are only as good as they are. "
         f"A key that is not listed has its default.{which}",

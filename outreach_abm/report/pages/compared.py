@@ -1,14 +1,15 @@
 """A stored `run` or `sweep`, and the metric that its options are judged by."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from outreach_abm.analysis.equity import Gap
-from outreach_abm.analysis.intervals import Estimate, Estimates, estimate
+from outreach_abm.analysis.equity import Gap, gaps
+from outreach_abm.analysis.intervals import Estimate, Estimates, estimate, estimates
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.report.charts import styles_for
 from outreach_abm.report.grid import shortest_ending
@@ -16,7 +17,7 @@ from outreach_abm.report.measures import Measure, measure_named, measures_in
 from outreach_abm.report.numbers import UNDEFINED
 from outreach_abm.report.pages.operations import call_channels
 from outreach_abm.scenario.nodes import quote
-from outreach_abm.store.stored_study import StoredStudy
+from outreach_abm.store.stored_study import Runs, StoredStudy
 from outreach_abm.studies.comparison import RaisedFlag
 from outreach_abm.studies.sensitivity_goal import HIGHER, LOWER, Better
 
@@ -27,19 +28,24 @@ class Compared:
     """An option is a policy under a variant. `better` is None where nothing says which way is."""
 
     def __init__(
-        self, study: StoredStudy, metric: str | None = None, better: Better | None = None
+        self,
+        study: StoredStudy,
+        metric: str | None = None,
+        better: Better | None = None,
+        options: Mapping[str, Runs] | None = None,
     ) -> None:
+        """`options` picks the runs to compare, from a study that is no comparison itself."""
         self.study = study
-        summary = study.summary
-        self.names = names = _short_names(study)  # By the key in the database.
+        summary = study.summary if options is None else _summary(study, options)
+        self.names = names = _short_names(study, list(summary["policies"]))  # By stored key.
         self.means: dict[str, Estimates] = {names[k]: v for k, v in summary["policies"].items()}
         self.flags: dict[str, list[RaisedFlag]] = {names[k]: v for k, v in summary["flags"].items()}
         self.gaps: dict[str, list[Gap]] = {
-            names[key]: [gap | {"against": names.get(gap["against"])} for gap in gaps]
-            for key, gaps in summary["equity"].items()
+            names[key]: [gap | {"against": names.get(gap["against"])} for gap in own]
+            for key, own in summary["equity"].items()
         }
         self.oracles = [names[key] for key in summary["oracles"]]
-        self.runs = {name: study.arms[key] for key, name in names.items()}
+        self.runs = {name: (options or study.arms)[key] for key, name in names.items()}
         variants = dict.fromkeys(each.variant for each in self.runs.values())
         scenarios = [study.scenario(name) for name in variants]
         outcomes = [name for each in scenarios for name in each.get("outcomes") or ()]
@@ -98,10 +104,27 @@ class Compared:
         return measure_named(metric, self.measures, self.means)
 
 
-def _short_names(study: StoredStudy) -> dict[str, str]:
+def _summary(study: StoredStudy, options: Mapping[str, Runs]) -> dict[str, Any]:
+    """What `run` would have stored, but for the warnings."""
+    frames = {name: study.metrics(runs) for name, runs in options.items()}
+    first = next(iter(frames.items()))
+    by = (study.scenario(options[first[0]].variant).get("report") or {}).get("by") or ()
+    by = [by] if isinstance(by, str) else list(by)
+    return {
+        "policies": {name: estimates(frame) for name, frame in frames.items()},
+        "equity": {
+            name: list(gaps(frame, by, None if name == first[0] else first))
+            for name, frame in frames.items()
+        },
+        "flags": {},
+        "oracles": [],
+    }
+
+
+def _short_names(study: StoredStudy, keys: Sequence[str]) -> dict[str, str]:
     """A sweep's points go by the ends of their keys, as in the terminal."""
-    names = {key: key for key in study.summary["policies"]}
-    varied = list(study.arguments.get("vary") or ())
+    names = {key: key for key in keys}
+    varied = list(study.arguments["vary"]) if study.kind == "sweep" else []
     for whole in varied:
         start = re.compile(f"(^|,){re.escape(whole)}=")
         ending = shortest_ending(whole, varied).replace("\\", "\\\\")

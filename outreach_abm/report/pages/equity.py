@@ -33,11 +33,12 @@ def for_whom(compared: Compared, key: str) -> str:
         return ""
     if all(table.gaps[key]["gap"]["low"] is None for table in tables):
         return "One replication cannot tell a gap between groups from luck."
+    opener = "Under" if compared.study.kind in ("run", "sweep") else "With"
     sentences: list[str] = []
     quiet = dict.fromkeys(table.by for table in tables)
     for table in sorted(tables, key=lambda each: each.measure.metric != compared.lead.metric):
         metric = table.measure.metric
-        subject = label(metric) if sentences else f"Under {key}, {noun(metric)}"
+        subject = label(metric) if sentences else f"{opener} {key}, {noun(metric)}"
         if text := _sentence(compared, table, key, subject, len(tables)):
             sentences.append(text)
             quiet.pop(table.by, None)
@@ -46,7 +47,7 @@ def for_whom(compared: Compared, key: str) -> str:
     if quiet:
         kinds = dict.fromkeys(_kind(each.measure.metric) for each in tables if each.by in quiet)
         what, by = listed(list(kinds), joint="or"), listed(list(quiet), joint="or")
-        opening = "No" if sentences else f"Under {key}, no"
+        opening = "No" if sentences else f"{opener} {key}, no"
         sentences.append(f"{opening} gap in {what} stands out by {by}.")
     return " ".join(sentences)
 

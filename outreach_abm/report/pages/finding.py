@@ -24,7 +24,7 @@ class Contest:
         }
         # Those that the best is not clearly ahead of.
         self.ties = [key for key in self.ranked[1:] if not clear_sign(self._leads[key])]
-        others = [key for key in (keys[0], *self.ranked) if key in self._leads]
+        others = [key for key in (keys[0], *self.ranked) if key in self.ranked[1:]]
         self._others = list(dict.fromkeys(others))[:2]  # The baseline, and the next best.
         self._numbers = Numbers(
             compared.lead.is_share,
@@ -64,7 +64,7 @@ class Contest:
     def tiles(self) -> Iterator[Tile]:
         if not self.ranked:
             return
-        best, (name, unit, _) = self.best, axis_of(self._compared.lead)
+        best, name, unit = self.best, label(self._metric), axis_of(self._compared.lead).unit
         value, margin = self._numbers.mean(self._compared.mean(best, self._metric))
         yield Tile(
             f"{name} under {best}",

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from outreach_abm.analysis.intervals import Estimates, bands
-from outreach_abm.core.arrays import Ints
+from outreach_abm.core.arrays import Floats, Ints
 from outreach_abm.core.errors import Place
 from outreach_abm.core.units import NEVER_MS
 from outreach_abm.report.charts import (
@@ -26,7 +26,6 @@ from outreach_abm.report.numbers import UNDEFINED
 from outreach_abm.report.page import Block, Chart, Section
 from outreach_abm.scenario.context import DEFAULT_START, Context
 from outreach_abm.scenario.nodes import Scalar
-from outreach_abm.scenario.schema.scenario import read_days
 from outreach_abm.scenario.times import calendar_date
 from outreach_abm.store.contact_totals import ContactTotals, contact_totals
 from outreach_abm.store.stored_study import Runs, StoredStudy
@@ -94,8 +93,8 @@ class Operations:
         loads: list[Block] = []
         logs: dict[str, ContactTotals] = {}
         for name in dict.fromkeys([*first, *self._runs]):
-            scenario, runs = self._scenarios[name], self._runs[name]
-            days = read_days(Scalar(str(scenario["days"]), Place()), Context())
+            runs = self._runs[name]
+            days = self._study.daily(runs, "cost").shape[1]
             if len(logs) < _MOST_LOGS:
                 totals = contact_totals(self._study, Runs(runs.variant, runs.policy), days)
                 logs |= {name: totals} if totals and totals.by_hour else {}
@@ -132,10 +131,11 @@ class Operations:
         if not any(np.nan_to_num(each).any() for each in days.values()):
             return None
         chart = plain_chart(_TIME, axis)
+        if max(each.shape[1] for each in days.values()) <= 7:
+            chart.layout["xaxis"]["dtick"] = 1
         for name, values in days.items():
-            if smooth and values.size:
-                values = pd.DataFrame(values.T).rolling(7, min_periods=1).mean().to_numpy().T
-            curve = bands(values * scale).clip(lower=0, upper=100 if scale == 100 else None)
+            curve = bands(scale * (_past_week(values) if smooth else values))
+            curve[:] = curve.to_numpy().clip(0, 100 if scale == 100 else None)
             curve.index += 1
             # Whole weeks apart, so that the weekly rhythm does not pass for a slow wave.
             step = 1 if len(curve) <= _MOST_POINTS else 7 * -(-len(curve) // (7 * _MOST_POINTS))
@@ -161,6 +161,10 @@ class Operations:
                 chart = dot_chart(Axis("Wait", unit), names, series, self._styles)
                 chart.layout["xaxis"]["rangemode"] = "tozero"
                 yield Chart(f"{caption} on {channel}", chart)
+
+
+def _past_week(values: Floats) -> Floats:
+    return pd.DataFrame(values.T).rolling(7, min_periods=1).mean().to_numpy().T
 
 
 def week_chart(values: Iterable[Iterable[float]]) -> Figure:

@@ -8,6 +8,7 @@ from outreach_abm.report.charts import (
     Axis,
     add_points,
     dot_chart,
+    exactly,
     plain_chart,
     scaled,
     styles_for,
@@ -64,6 +65,7 @@ def _charts(summary: Mapping[str, Any]) -> Iterator[Chart]:
     groups = dict(list(({"Everybody": summary} | summary["groups"]).items())[:MOST_DRAWN])
     styles = styles_for(groups)
     chart = plain_chart(Axis("Forecast", "%"), Axis("Observed", "% of windows"))
+    chart.layout["yaxis"]["rangemode"] = "nonnegative"
     top = 100 * max(
         t["forecast"]["mean"] or 0 for own in groups.values() for t in own["calibration"]
     )
@@ -75,16 +77,18 @@ def _charts(summary: Mapping[str, Any]) -> Iterator[Chart]:
         x, y = (
             [scaled(t[key], 100) for t in own["calibration"]] for key in ("forecast", "observed")
         )
-        add_points(chart, name, x, y, styles[name], joined=True)
+        add_points(chart, name, [exactly(each["mean"]) for each in x], y, styles[name], joined=True)
     yield Chart("Calibration: a true forecast lies on the dotted line", chart)
 
-    chart = plain_chart(Axis("Alarms that are right", "%"), Axis("Lapse windows caught", "%"))
+    chart = plain_chart(
+        Axis("Alarms that are right", "%"), Axis("Lapse windows caught", "%", (0, 100))
+    )
     for name, own in groups.items():
         x, y = ([scaled(t[key], 100) for t in own["thresholds"]] for key in ("ppv", "sensitivity"))
-        add_points(chart, name, x, y, styles[name], joined=True)
+        add_points(chart, name, [exactly(each["mean"]) for each in x], y, styles[name], joined=True)
     yield Chart("What a lower threshold trades", chart)
 
     sources = dict(list(summary["importance"].items())[:_MOST_SOURCES])
     chart = dot_chart(Axis("Mean move", "log odds"), list(sources), {"": list(sources.values())})
-    chart.layout["xaxis"]["rangemode"] = "tozero"
+    chart.layout["xaxis"]["rangemode"] = "nonnegative"
     yield Chart("What moves a forecast most", chart)

@@ -26,7 +26,10 @@ def rollout_page(study: StoredStudy) -> tuple[Finding, list[Section]]:
         warnings_of(flag_sentences(summary["flags"]), summary["oracles"]),
     )
     sections = [
-        Section(key, [_chart(trial), *blocks_of(trial_lines(key, trial))[1:]])
+        Section(
+            key if len(trials) > 1 else "Trial against rollout",
+            [_chart(trial), *blocks_of(trial_lines(key, trial))[1:]],
+        )
         for key, trial in trials.items()
     ]
     runs = {key: study.arms[key] for key in list(summary["flags"])[:MOST_DRAWN]}

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from outreach_abm.analysis.intervals import estimates
 from outreach_abm.core.errors import Place
 from outreach_abm.core.units import MINUTE_MS
 from outreach_abm.report.charts import Axis, add_points, exactly, styles_for
 from outreach_abm.report.page import Block, Chart, Finding, Section, Table, Tile
 from outreach_abm.report.pages.assumptions import assumptions_section
+from outreach_abm.report.pages.compared import Compared
+from outreach_abm.report.pages.equity import equity_section, for_whom
 from outreach_abm.report.pages.operations import Operations, week_chart
 from outreach_abm.report.pages.targets import (
     STATUS,
@@ -53,19 +54,20 @@ def rota_page(study: StoredStudy) -> tuple[Finding, list[Section]]:
     [arm] = (each for each in study.arms.values() if each.variant == found["variant"])
     first = found["first_replication"]
     runs = arm._replace(replications=range(first, first + found["replications"]))
-    name = "The rota"
-    means = {name: estimates(study.metrics(runs))}
-    operations = Operations(study, {name: runs}, means, styles_for([name]))
-    return _finding(study), [
+    name = "the rota"
+    compared = Compared(study, options={name: runs})
+    operations = Operations(study, compared.runs, compared.means, compared.styles)
+    return _finding(study, for_whom(compared, name)), [
         Section("The rota", list(_shifts(found["rota"]))),
         search,
         *operations.over_time(),
+        *equity_section(compared, [name]),
         *operations.queues(),
         assumptions_section(study, [arm.variant]),
     ]
 
 
-def _finding(study: StoredStudy) -> Finding:
+def _finding(study: StoredStudy, equity: str) -> Finding:
     found = study.summary
     staff, hours = found["staff"], f"{found['staff_hours']:,.1f}"
     people = f"{staff:,} {'person' if staff == 1 else 'people'}"
@@ -81,7 +83,7 @@ def _finding(study: StoredStudy) -> Finding:
         tiles.append(Tile("Cost of the rota", f"{found['cost']:,.0f}", "over the run"))
     return Finding(
         f"The cheapest rota found for {found['channel']} takes {people}.",
-        [verdict, " ".join(cost_sentences(found))],
+        list(filter(None, [verdict, " ".join(cost_sentences(found)), equity])),
         warnings_of(found["flags"], [found["policy"]] * _is_oracle(study)),
         tiles,
     )
@@ -107,7 +109,9 @@ def _shifts(rows: Sequence[Mapping[str, Any]]) -> Iterator[Block]:
             for start_ms, end_ms in times.hours(hours, Context()):
                 minutes = day * _DAY_MIN + np.arange(start_ms // MINUTE_MS, end_ms // MINUTE_MS)
                 week[minutes % len(week)] += int(row["staff"])
-    yield Chart("People on shift, with any on a break", week_chart(week.reshape(7, 24, 60).mean(2)))
+    yield Chart(
+        "People on shift, counting those on a break", week_chart(week.reshape(7, 24, 60).mean(2))
+    )
 
 
 def _search(found: Mapping[str, Any]) -> Iterator[Chart]:

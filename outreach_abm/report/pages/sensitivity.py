@@ -8,7 +8,7 @@ from outreach_abm.report.measures import measure_named
 from outreach_abm.report.numbers import Numbers
 from outreach_abm.report.page import Block, Chart, Finding, Section, Table, blocks_of
 from outreach_abm.report.pages.assumptions import assumptions_section
-from outreach_abm.report.pages.words import axis_of, counted, listed, noun, warnings_of
+from outreach_abm.report.pages.words import axis_of, counted, label, listed, noun, warnings_of
 from outreach_abm.report.sensitivity import (
     INDEX_KEYS,
     decision_lines,
@@ -37,19 +37,20 @@ def sensitivity_page(study: StoredStudy) -> tuple[Finding, list[Section]]:
         f"{flag['message']}"
         for flag in result.flags
     ]
-    # The heading's first line is the terminal's title, and its last blocks are the baseline.
-    _, *notes, baseline = blocks_of(heading_lines(result))
+    # What follows the terminal's title qualifies the figures.
+    notes = [each for each in blocks_of(heading_lines(result))[1:] if isinstance(each, str)]
     finding = Finding(
         _headline(result, ranked),
-        [*_paragraphs(result, ranked), *(each for each in notes if isinstance(each, str))],
+        [*_paragraphs(result, ranked), " ".join(notes)],
         warnings_of(flags, result.oracles),
     )
     sections = [Section(f"What moves {noun(result.goal.metric)}", list(_effects(result, ranked)))]
     if result.decisions:
         sections.append(Section("Where the best policy changes", blocks_of(decision_lines(result))))
-    if isinstance(baseline, Table):
-        table = Table(["Policy", result.goal.metric, ""], baseline.rows, [1])
-        sections.append(Section("As the scenario stands", [table]))
+    numbers = Numbers(_is_share(result), result.baseline.values())
+    rows = [[key, " ".join(numbers.mean(each))] for key, each in result.baseline.items()]
+    table = Table(["Policy", label(result.goal.metric)], rows, [1])
+    sections.append(Section("As the scenario stands", [table]))
     variants = dict.fromkeys(study.arms[key].variant for key in result.baseline)
     return finding, [*sections, assumptions_section(study, list(variants))]
 
@@ -153,11 +154,15 @@ def _effects(result: Sensitivity, ranked: list[Assumption]) -> Iterator[Block]:
     )
     yield Chart(f"Under {result.best}, with 95% intervals", chart)
     names = list(effects[ranked[0].key])
-    numbers = Numbers(is_share, [effects[each.key][name] for each in ranked for name in names])
+    sizes = [effects[ranked[0].key][name] for name in names]
+    numbers = Numbers(is_share, sizes if is_sobol else [result.baseline[result.best]], sizes)
     form = numbers.mean if is_sobol else numbers.change
     rows = [
-        [each.key, span_of(each), *("\n".join(form(effects[each.key][name])) for name in names)]
+        [
+            f"{each.key}\n{span_of(each)}",
+            *("\n".join(form(effects[each.key][name])) for name in names),
+        ]
         for each in ranked
     ]
     titles = [_DRAWN["tornado"].get(name, name) for name in names]
-    yield Table(["Assumption", "Range", *titles], rows, range(1, 2 + len(names)))
+    yield Table(["Assumption", *titles], rows, range(1, 1 + len(names)))

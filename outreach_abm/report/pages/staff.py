@@ -8,6 +8,8 @@ from outreach_abm.report.measures import measure_named
 from outreach_abm.report.numbers import UNDEFINED, Numbers
 from outreach_abm.report.page import Block, Chart, Finding, Section, Table, Tile
 from outreach_abm.report.pages.assumptions import assumptions_section
+from outreach_abm.report.pages.compared import Compared
+from outreach_abm.report.pages.equity import equity_section, for_whom
 from outreach_abm.report.pages.operations import Operations
 from outreach_abm.report.pages.run import MOST_DRAWN
 from outreach_abm.report.pages.targets import (
@@ -51,18 +53,19 @@ def staff_page(study: StoredStudy) -> tuple[Finding, list[Section]]:
     }
     runs = {name: _runs(study, lead, point) for name, point in points.items()}
     chosen = [name for name, point in points.items() if point["staff"] == summary["staff"]]
-    means = {name: point["metrics"] for name, point in points.items()}
-    operations = Operations(study, runs, means, styles_for([*chosen, *points]))
-    shown = [*operations.over_time(), *operations.queues(), *operations.from_logs()]
-    sections += [
-        Section(each.title, [f"Under {lead}.", *each.blocks]) if len(answers) > 1 else each
-        for each in shown
-    ]
+    compared = Compared(study, options=runs)
+    compared.styles = styles_for([*chosen, *points])
+    operations = Operations(study, runs, compared.means, compared.styles)
+    shown = [*operations.over_time(), *equity_section(compared, list(runs))]
+    shown += [*operations.queues(), *operations.from_logs()]
+    under = f", under {lead}" * (len(answers) > 1)
+    sections += [Section(each.title + under, each.blocks) for each in shown]
+    finding = _finding(summary, [for_whom(compared, name) for name in chosen])
     variants = [
         (found["answer"] or found["nearest"])["variant"]
         for found in (answers[lead], *answers.values())
     ]
-    return _finding(summary), [*sections, assumptions_section(study, list(dict.fromkeys(variants)))]
+    return finding, [*sections, assumptions_section(study, list(dict.fromkeys(variants)))]
 
 
 def _unit(found: Json) -> str:
@@ -76,7 +79,7 @@ def _runs(study: StoredStudy, key: str, point: Json) -> Runs:
     return Runs(point["variant"], policy, range(first, first + point["replications"]))
 
 
-def _finding(summary: Json) -> Finding:
+def _finding(summary: Json, equity: list[str]) -> Finding:
     channel, answers, lead = summary["channel"], summary["policies"], summary["policy"]
     found, several = answers[lead], len(answers) > 1
     under = f" under {lead}" * several
@@ -89,7 +92,7 @@ def _finding(summary: Json) -> Finding:
     shift = f" Those added work this shift: {found['added']}." if found["added"] else ""
     paragraphs = [f"The target{'s are' if goals[1:] else ' is'} {listed(goals, 99)}.{shift}"]
     paragraphs += [f"{key}: {headline(each, channel)}" for key, each in answers.items()]
-    paragraphs.append(" ".join(_neighbors(found, under)))
+    paragraphs += [" ".join(_neighbors(found, under)), *equity]
     flags = {
         f"{key} with {point['staff']:,} {_unit(each)}": point["flags"]
         for key, each in answers.items()
@@ -157,7 +160,7 @@ def _table(key: str, found: Json, channel: str) -> Table:
         if any(each["mean"] for each in means):
             numbers = Numbers(measure_named(metric, (), ()).is_share, means)
             name = noun(metric) + "," * bool(unit_after(metric)) + unit_after(metric)
-            rows.append([name, *(" ".join(numbers.mean(each)) for each in means)])
+            rows.append([name, *("\n".join(numbers.mean(each)) for each in means)])
     heading = [
         f"{point['staff']:,} {_unit(found)}" + "\nthe answer" * (point["staff"] == found["staff"])
         for point in points

@@ -180,8 +180,8 @@ class _Grid:
             means = [compared.mean(key, measure.metric) for key in keys]
             numbers = Numbers(measure.is_share, means)
             for row, mean in zip(rows, means, strict=True):
-                row.append(" ".join(numbers.mean(mean)).strip())
-        titles = [f"{name}\n{unit}" for name, unit, _ in map(axis_of, measures)]
+                row.append("\n".join(numbers.mean(mean)))
+        titles = [f"{label(each.metric)}\n{axis_of(each).unit}" for each in measures]
         flagged = " A ! marks a point that raised a warning." * any(flags.values())
         yield f"Points give {listed(self._varied, 9)}. ± is half the 95% interval.{flagged}"
         yield Table(["Point", "Policy", *titles], rows, range(2, 2 + len(measures)))
@@ -195,7 +195,8 @@ class _Grid:
         )
 
     def key_sentence(self) -> str:
-        return " ".join(f"Here, {end} is {key}." for key, end in self._short.items() if end != key)
+        meanings = [f"{end} is {key}" for key, end in self._short.items() if end != key]
+        return f"Here, {listed(meanings, 9)}." * bool(meanings)
 
     def _level(self, key: str) -> str:
         return self._numbers.mean(self._compared.mean(key, self._compared.lead.metric))[0]

@@ -46,7 +46,8 @@ def check_cell(check: Mapping[str, Any], numbers: Numbers) -> str:
         return STATUS[check["status"]]
     if check["no_work"]:
         return "no work"
-    return f"{' '.join(numbers.mean(estimate_in(check)))}\n{STATUS[check['status']]}"
+    value, margin = numbers.mean(estimate_in(check))
+    return f"{value}\n{margin}, {STATUS[check['status']]}"
 
 
 def target_chart(along: Axis, target: Target) -> Figure:

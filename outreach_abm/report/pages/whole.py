@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -64,10 +65,11 @@ class Report:
 def whole_report(study: StoredStudy, finding: Finding, sections: Sequence[Section]) -> Report:
     """A page that knows which variants matter gives its own section of assumptions."""
     about = f"{study.name} · {study.kind}, study {study.number} in {study.path.name}"
+    started = datetime.fromisoformat(study.started)
     if not any(each.title == "Assumptions" for each in sections):
         sections = [*sections, assumptions_section(study)]
     return Report(
-        f"{about} · {study.started[:10]}",
+        f"{about} · {started.day} {started:%B %Y}",
         finding,
         [*sections, repeat_section(study)],
         command_of(study),

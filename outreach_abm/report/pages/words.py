@@ -53,7 +53,13 @@ def label(metric: str) -> str:
 
 
 def axis_of(measure: Measure) -> Axis:
-    return Axis(label(measure.metric), _words(measure.metric)[1])
+    """Without the channel or group, which the caption gives."""
+    base = measure.metric.partition("[")[0]
+    name = base.partition(".")[2]
+    return Axis(
+        _opening(_WORDS[name][0].removeprefix("the ")) if name in _WORDS else label(base),
+        _words(base)[1],
+    )
 
 
 def unit_after(metric: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from outreach_abm.analysis.intervals import Estimates, estimates
+from outreach_abm.analysis.intervals import Estimate, Estimates, estimates
 from outreach_abm.analysis.prediction.scores import Scores
 from outreach_abm.analysis.prediction.validation import sample_of, validate
 from outreach_abm.analysis.prediction.windows import Question
@@ -117,10 +117,10 @@ def _leads() -> dict[str, int]:
 
 def _rows(ours: Estimates, is_changed: bool) -> Iterator[Row]:
     def row(what: str, metric: str, measure: Measure, published: float, cause: str = "") -> Row:
-        found = ours.get(metric, {})
+        found = ours.get(metric, Estimate(mean=None, low=None, high=None))
         mean, low, high = (
-            None if (value := found.get(key)) is None else value * measure.scale  # type: ignore[operator]
-            for key in ("mean", "low", "high")
+            None if value is None else value * measure.scale
+            for value in (found["mean"], found["low"], found["high"])
         )
         agrees = mean is not None and abs(mean - published) <= (measure.tolerance or published / 5)
         why = cause if cause == _EVERY_WINDOW else ""

@@ -93,7 +93,10 @@ def _measures(groups: Mapping[str, Scores]) -> list[str]:
     titles = ["People", *(title for title, *_ in _MEASURES.values())]
     columns = []
     for name, own in groups.items():
-        cells = [estimate_cells([own[key]], *form)[0] for key, (_, *form) in _MEASURES.items()]
+        cells = [
+            estimate_cells([own[key]], decimals, scale)[0]
+            for key, (_, decimals, scale) in _MEASURES.items()
+        ]
         parts = [f"{own['people']['mean'] or 0:,.0f}", *cells]
         width = max(len(part.partition(" ")[2]) for part in parts)
         aligned = [

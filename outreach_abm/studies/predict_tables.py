@@ -42,7 +42,7 @@ def read_diary(
     timezone: str | None,
     date_order: cells.DateOrder | None,
 ) -> OwnData:
-    """The same diary comes of any order of rows and columns, and of rows that are repeated exactly."""
+    """Neither the order of rows and columns nor an exact repeat changes the diary."""
     asked = TimedTable(surveys, "the survey table", (id, time), date_order, wants_all=True)
     lapsed = TimedTable(lapses, "the lapse table", (id, onset, END, REPORTED), date_order)
     notices: list[str] = []
@@ -77,7 +77,7 @@ def read_diary(
     entries = replay.lapse_entries(lapse_rows[kept], onset_ms[kept] - zero_ms, prompts)
     reported_ms = later[REPORTED][kept]
     known_ms = np.where(reported_ms == NEVER_MS, entries.known_ms, reported_ms - zero_ms)
-    known_ms = pd.Series(known_ms).groupby(entries.rows).cummax().to_numpy()
+    known_ms = pd.Series(known_ms).groupby(entries.rows).cummax().to_numpy(np.int64)
     start = date.fromordinal(_EPOCH + zero_ms // DAY_MS)
     diary = Diary(
         items={"surveys": names},
@@ -132,7 +132,7 @@ def _answers(asked: TimedTable, names: Sequence[str]) -> Floats:
 
 
 def _completed(asked: TimedTable, values: Floats) -> Flags:
-    answered: Flags = ~np.isnan(values).all(axis=0)
+    answered: Flags = (values == values).sum(axis=0) > 0
     if not asked.has(COMPLETED):
         if not answered.any():
             problem = "has no answers; give a row for each survey, and a column for each item"
@@ -147,10 +147,11 @@ def _distinct(
     table: TimedTable, rows: Ints, at_ms: Ints, columns: Sequence[OneOrMany], notices: list[str]
 ) -> Ints:
     """Positions in order of person and time, without repeats."""
-    frame = pd.DataFrame(dict(enumerate([rows, at_ms, *columns])))
+    key = ["row", "at_ms"]
+    frame = pd.DataFrame(dict(enumerate(columns))).assign(row=rows, at_ms=at_ms)
     unique = frame.drop_duplicates()
-    if (clashes := unique.duplicated([0, 1], keep=False)).any():
-        first = clashes.idxmax()
+    if (clashes := unique.duplicated(key, keep=False)).any():
+        first = int(unique.index[clashes][0])
         table.refuse(
             (rows == rows[first]) & (at_ms == at_ms[first]),
             "these rows are for one person at one time, but differ",
@@ -158,7 +159,7 @@ def _distinct(
         )
     if repeats := len(frame) - len(unique):
         notices.append(f"{table.source}: exact repeats of a row were counted once: {repeats:,}")
-    return unique.sort_values([0, 1]).index.to_numpy()
+    return unique.sort_values(key).index.to_numpy()
 
 
 def _grouping(asked: TimedTable, name: str, rows: Ints, size: int) -> Grouping:

@@ -54,10 +54,12 @@ class Scores:
     def jackknife(self) -> Estimates:
         """The metrics, with intervals from leaving out a twentieth of the people at a time."""
         totals = self._held.sample.totals
-        count = min(_JACKKNIFE_PARTS, np.count_nonzero(totals.sum(axis=1)))
+        count = min(_JACKKNIFE_PARTS, int(np.count_nonzero(totals.sum(axis=1))))
         parts = deal(totals, count)
         rest = pd.DataFrame([self.metrics(parts != part) for part in range(count)], dtype=float)
-        margins = stdtrit(count - 1, 0.975) * rest.std(ddof=0, skipna=False) * (count - 1) ** 0.5
+        margins = (
+            float(stdtrit(count - 1, 0.975)) * rest.std(ddof=0, skipna=False) * (count - 1) ** 0.5
+        )
         found = {}
         for name, mean in self.metrics().items():
             found[name] = Estimate(mean=mean, low=None, high=None)
@@ -88,7 +90,7 @@ class Scores:
             "auroc": ratio(
                 (hits * (misses.cumsum() - misses / 2)).sum(), hits.sum() * misses.sum()
             ),
-            "within_person_auroc": ratio(np.nansum(own), np.count_nonzero(~np.isnan(own))),
+            "within_person_auroc": ratio(np.nansum(own), (~np.isnan(own)).sum()),
             **self._alarms(people, self._limit(people) if limit is None else limit),
             "mean_forecast": ratio((weights * chances).sum(), weights.sum()),
             "brier": ratio((weights * (chances - positive) ** 2).sum(), weights.sum()),

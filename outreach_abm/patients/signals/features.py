@@ -71,7 +71,7 @@ def lapse_features(lapses: Seen, at: Moments, out: Floats) -> None:
     """Rates are per day. An entry's time and value are both its onset."""
     days = np.maximum((at.now_ms - at.joined_ms) / DAY_MS, 1)
     rates = _against_usual(
-        lapses.count[0] / days,
+        lapses.given[0] / days,
         lambda span_ms: count_of(lapses.within(span_ms))[0] * (DAY_MS / span_ms),
     )
     out[:] = [*rates, (at.now_ms - lapses.latest[0]) / HOUR_MS]

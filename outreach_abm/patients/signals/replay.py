@@ -68,7 +68,7 @@ class LoggedSeries:
         self._totals = np.full((self.width, len(order) + 1), np.nan)
         for total, values in zip(self._totals, entries.values, strict=True):
             total[1:] = values[order]
-        self._values = self._totals.astype(precision)
+        self._values: Floats = self._totals.astype(precision)
         given = self._totals == self._totals
         np.copyto(self._totals, 0, where=~given)
         self._counts = given.astype(np.int32)

@@ -17,7 +17,7 @@ class Seen(NamedTuple):
     values: Floats  # By entry and column.
     latest: Floats  # By column, as are the rest.
     total: Floats
-    count: Floats
+    given: Floats  # How many values make up the total.
 
     def within(self, span_ms: int) -> Floats:
         """A copy of the values, with NaN for those `span_ms` old or more."""
@@ -28,7 +28,7 @@ class Seen(NamedTuple):
     @property
     def usual(self) -> Floats:
         with np.errstate(invalid="ignore"):
-            return self.total / self.count
+            return self.total / self.given
 
 
 class Series:

@@ -79,7 +79,6 @@ def test_intervals_cover_at_a_tie_near_one_and_away_from_it(effect, slope):
         ends = {(row.stage, row.term): row for row in result.coefficients.itertuples()}
         covered.append([ends[key].low <= value <= ends[key].high for key, value in truth.items()])
         covered[-1].append(result.value["low"] <= after[1] <= result.value["high"])
-    print("coverage", np.mean(covered, 0))
     assert np.mean(covered, 0).min() >= 0.93
 
 

@@ -68,10 +68,17 @@ def test_intervals_cover_95_percent_of_the_time(probability, binary):
         means.append((rows.low <= truth) & (truth <= rows.high))
         contrasts.append(pair.low <= truth[1] - truth[0] <= pair.high)
         best.append(rows.could_be_best[truth.argmax()])
-    print("coverage", np.mean(means, 0), np.mean(contrasts), np.mean(best))
     assert np.mean(means, 0) == approx([0.95] * 4, abs=0.02)
     assert np.mean(contrasts) == approx(0.95, abs=0.02)
     assert np.mean(best) >= 0.93
+
+
+@pytest.mark.slow
+def test_one_of_two_equally_best_regimes_is_seldom_ruled_out():
+    rng = np.random.default_rng(1)
+    trials = (draw_trial(rng, 300, effect=0) for _ in range(400))
+    kept = np.mean([regimes(table, **ROLES).regimes.could_be_best for table in trials], 0)
+    assert kept[2:].min() > 0.92 and kept[:2].max() < 0.3
 
 
 @pytest.fixture(params=[regimes, qlearn])

@@ -148,8 +148,8 @@ PROTECTS = """
 
 def test_protection_is_worth_the_doses_of_the_lapses_that_it_prevents():
     # At a rate of 0.0036, 0.0018 lapses are prevented, of 1 / (1 - exp(-0.1036)) = 10.16 days.
-    # With 0.6 of that credited, patient 35 gains 0.01094 doses, and patient 36 gains 0.01124.
-    priced = "actions: {call: {cost: 1.11}}"
+    # So patient 35 gains 0.01824 doses, and patient 36 gains 0.01873.
+    priced = "actions: {call: {cost: 1.85}}"
     assert ordered(simulate(CALLS, PROTECTS, priced, index(worth=100))) == [36, 37, 38, 39]
 
 
@@ -217,6 +217,6 @@ def test_beats_stepped_with_fewer_staff():
         return replicate(load_scenario("clinic", changes=changes), 4, "stepped").adherence
 
     stepped, spec = adherence(4), {"kind": "index", "actions": ["counsel", "check_in"]}
-    for staff, margin in [(4, 0.01), (3, 0)]:
+    for staff, margin in [(4, 0.01), (3, 0), (2, -0.003)]:
         gain = adherence(staff, spec) - stepped
         assert gain.mean() - 3.18 * gain.sem() > margin  # The 95% interval for four pairs.

@@ -17,8 +17,6 @@ from outreach_abm.scenario.evaluation import Frame
 # The days ahead, in stretches that are each judged by one day. Single precision is ample.
 _EDGES = np.array([[0], [1], [4], [12], [32], [90], [240]], np.float32)
 _AHEAD = np.sqrt(_EDGES[:-1] * _EDGES[1:])
-# Later contacts would have ended part of a lapse anyway, so only this share is credited.
-_LAPSE_SHARE = 0.6
 _Effect = TypeVar("_Effect", bound=Fading)
 
 
@@ -70,7 +68,7 @@ class Gains:
             reached = self._doses(gaps, new) if new else left_alone
             eased = (reached - left_alone) * _worth_renewing(new)
             well, lapsed = ((eased * each).sum(axis=0) for each in (well_days, days_if_lapsed))
-            cured = _LAPSE_SHARE * (reached * (well_days - days_if_lapsed)).sum(axis=0)
+            cured = (reached * (well_days - days_if_lapsed)).sum(axis=0)
             if action.protects:
                 if_well, if_lapsed = self._protected(action, frame, reached * days, days)
                 well, lapsed = well + if_well, lapsed + if_lapsed
@@ -94,7 +92,7 @@ class Gains:
         )
         left = np.maximum(days.sum(axis=0) - _AHEAD, 0)
         saved = (after.stays_well - before.stays_well) * before.days(left) * doses
-        saved *= _LAPSE_SHARE * _worth_renewing(new)
+        saved *= _worth_renewing(new)
         return (saved * after.if_well).sum(axis=0), (saved * after.if_lapsed).sum(axis=0)
 
     def _side_effects(

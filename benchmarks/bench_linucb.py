@@ -30,13 +30,16 @@ def measure(repeats):
     spread = rows % ACTIONS
     contexts = [np.ascontiguousarray(features.T) for features, _ in batches]
 
+    def earned(rewards, picked):
+        return rewards.take(picked * PATIENTS + rows)
+
     def ours(repeat):
         policy, choices = policies[repeat], []
         policy.models.learn(rows, first, spread, first_rewards[spread, rows])
         for day, (features, rewards) in enumerate(batches):
             predicted = policy.models.predict(rows, features)
             picked, *_ = policy._choose(Frame(rows, day, 0), *predicted)
-            policy.models.learn(rows, features, picked, rewards[picked, rows])
+            policy.models.learn(rows, features, picked, earned(rewards, picked))
             choices.append(picked)
         return choices
 
@@ -45,7 +48,7 @@ def measure(repeats):
         bandit.fit(spread, first_rewards[spread, rows], first.T)
         for context, (_, rewards) in zip(contexts, batches, strict=True):
             picked = np.array(bandit.predict(context))
-            bandit.partial_fit(picked, rewards[picked, rows], context)
+            bandit.partial_fit(picked, earned(rewards, picked), context)
             choices.append(picked)
         return choices
 

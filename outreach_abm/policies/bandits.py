@@ -100,7 +100,7 @@ class Bandit(Policy):
             expected, sd = expected[offered], sd[offered]
         table = self._chances(expected, sd)
         drawn = chances.draw(table, self._luck.uniform(frame.rows, frame.occurrence))
-        own = table[drawn, np.arange(count)]
+        own = table.take(drawn * count + np.arange(count))
         if not self._left:
             return drawn, own, table
         whole = None

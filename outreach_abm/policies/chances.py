@@ -14,8 +14,8 @@ _CELLS = 1_000_000
 
 
 def greedy(scores: Floats) -> Floats:
-    best = scores >= scores.max(axis=0) - TIE
-    chances: Floats = best / best.sum(axis=0)
+    chances: Floats = (scores >= scores.max(axis=0) - TIE).astype(np.float64)
+    chances *= 1 / chances.sum(axis=0)
     return chances
 
 

@@ -40,8 +40,12 @@ class SharedModels(RidgeModels):
     def predict(self, rows: Ints, features: Floats) -> tuple[Floats, Floats]:
         inverse = np.linalg.inv(self._gram + self._prior)
         weights = np.einsum("aij,aj->ai", inverse, self._moment)
-        variance = np.array([np.einsum("in,in->n", each @ features, features) for each in inverse])
-        return weights @ features, np.sqrt(np.maximum(variance, 0))
+        # In place, since the time goes on memory and not on arithmetic.
+        variance, scratch = np.empty((len(inverse), len(rows))), np.empty(features.shape)
+        for each, row in zip(inverse, variance, strict=True):
+            np.einsum("in,in->n", np.matmul(each, features, out=scratch), features, out=row)
+        variance[variance < 0] = 0
+        return weights @ features, np.sqrt(variance, out=variance)
 
 
 class OwnModels(RidgeModels):

@@ -87,7 +87,7 @@ _LOGISTIC = (
 )
 _POOLED = (
     "The paper pools two stages: 2 coefficients for age or disease, and 6 for race. Each single "
-    "test is at 5%, and so is the pool after Holm's correction."
+    "test is near 5%, and so is the pool after Holm's correction."
 )
 _COST = (
     "The published costs do not follow from the prices. The authors' script charges for one "

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from outreach_abm.analysis.intervals import Estimate
-from outreach_abm.papers.result import Reproduction
+from outreach_abm.papers.result import Reproduction, Row
 from outreach_abm.report.columns import Column, estimate_cells, table_lines
 from outreach_abm.report.page import Block, Finding, Section, table_of
 from outreach_abm.report.text import wrap
@@ -65,9 +65,17 @@ def _notes(result: Reproduction) -> list[str]:
     return [f"{mark} {cause}" for cause, mark in _marks(result).items()]
 
 
+def _by_wider_side(row: Row) -> Estimate:
+    """A rate's interval is lopsided, and at 100% has no upper half to show as ±."""
+    mean, low, high = row["ours"], row["low"], row["high"]
+    if mean is not None and low is not None and high is not None:
+        high = max(high, 2 * mean - low)
+    return Estimate(mean=mean, low=low, high=high)
+
+
 def _columns(result: Reproduction) -> list[Column]:
     rows, marks = result.findings, _marks(result)
-    ours = [Estimate(mean=row["ours"], low=row["low"], high=row["high"]) for row in rows]
+    ours = [_by_wider_side(row) for row in rows]
     verdicts = [f"{'yes' if row['agrees'] else 'no'} {marks.get(row['why'], '')}" for row in rows]
     return [
         Column(["Figure"], [row["what"] for row in rows], left=True),

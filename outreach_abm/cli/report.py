@@ -31,8 +31,9 @@ def report(
     """Write a stored study as one HTML page that works offline."""
     from outreach_abm.reporting import report
 
-    way = better.value if better else None
-    result = report(database, study=study, metric=metric, better=way, out=out)
+    result = report(
+        database, study=study, metric=metric, better=better.value if better else None, out=out
+    )
     if as_json:
         show_json(result.to_dict())
         return

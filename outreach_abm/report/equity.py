@@ -72,7 +72,8 @@ def gap_tables(
                 table = found.setdefault(by, {}).setdefault((metric, *pair), blank)
                 own, other = (means[key].get(group_metric(metric, by, n), UNDEFINED) for n in pair)
                 table.gaps[key], table.levels[key] = gap, (own, other)
-    tables, notes = [], []
+    tables: list[GapTable] = []
+    notes = []
     for by, of_grouping in found.items():
         tables += _widest(list(of_grouping.values()), measures, most_groups)
         if (count := len({group for _, group, _ in of_grouping})) > most_groups:

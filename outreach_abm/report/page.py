@@ -3,11 +3,12 @@
 import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from outreach_abm.report.charts import HEIGHT_PX, Figure
 from outreach_abm.report.columns import Column
@@ -83,13 +84,16 @@ class Finding:
     tiles: Sequence[Tile] = ()
 
 
-def render_page(title: str, lead: Sequence[str], sections: Sequence[Section]) -> str:
-    """`lead` holds the paragraphs that open the page."""
-    return render_finding("", Finding(title, lead), sections)
-
-
-def render_finding(about: str, finding: Finding, sections: Sequence[Section]) -> str:
+def render_page(about: str, finding: Finding, sections: Sequence[Section]) -> str:
     """`about` names the study, above the finding."""
+    script = ""
+    if any(isinstance(block, Chart) for each in sections for block in each.blocks):
+        script = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
+    return _template().render(about=about, finding=finding, sections=sections, plotly_js=script)
+
+
+@cache
+def _template() -> Template:
     templates = Environment(
         loader=PackageLoader("outreach_abm.report"),
         autoescape=True,
@@ -98,12 +102,7 @@ def render_finding(about: str, finding: Finding, sections: Sequence[Section]) ->
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    script = ""
-    if any(isinstance(block, Chart) for each in sections for block in each.blocks):
-        script = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
-    return templates.get_template("page.html").render(
-        about=about, finding=finding, sections=sections, plotly_js=script
-    )
+    return templates.get_template("page.html")
 
 
 def save_page(database: Path, study: int, page: str) -> Path:

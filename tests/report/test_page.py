@@ -4,7 +4,17 @@ import pandas as pd
 
 from outreach_abm.report.charts import Axis, add_line, new_chart, styles_for
 from outreach_abm.report.columns import Column, table_lines
-from outreach_abm.report.page import Chart, Section, Table, blocks_of, render_page
+from outreach_abm.report.page import (
+    Chart,
+    Code,
+    Finding,
+    Section,
+    Settings,
+    Table,
+    Tile,
+    blocks_of,
+    render_page,
+)
 from outreach_abm.report.text import wrap
 
 NAME = '</script><a href="x">A & B</a>'
@@ -20,8 +30,11 @@ def chart_of(name):
 
 
 def page_of(name):
-    blocks = [name, Table([name], [[name]]), Chart(name, chart_of(name))]
-    return render_page(name, [name], [Section(name, blocks)])
+    blocks = [name, Table([name], [[name]]), Chart(name, chart_of(name)), Code(name)]
+    blocks.append(Settings([(name, [(name, name)])]))
+    return render_page(
+        name, Finding(name, [name], [name], [Tile(name, name, name)]), [Section(name, blocks)]
+    )
 
 
 def test_a_band_goes_out_along_high_and_back_along_low_where_they_are_known():

@@ -46,9 +46,9 @@ def _values(name: str, value: Any) -> list[str]:
             return [
                 f"{r['key']}={written(r['low'])}..{written(r['high'], r['unit'])}" for r in value
             ]
-        case "fit":
+        case "fit" if isinstance(value, dict):
             return [f"{key}={written(low)}..{written(high)}" for key, (low, high) in value.items()]
-        case "vary":
+        case "vary" if isinstance(value, dict):
             return [f"{key}={','.join(map(_yaml, each))}" for key, each in value.items()]
         case "shifts":
             return list(value)

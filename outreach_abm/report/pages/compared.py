@@ -122,8 +122,11 @@ def _summary(study: StoredStudy, options: Mapping[str, Runs]) -> dict[str, Any]:
 
 
 def _short_names(study: StoredStudy, keys: Sequence[str]) -> dict[str, str]:
-    """A sweep's points go by the ends of their keys, as in the terminal."""
+    """A sweep's points go by the ends of their keys, and a policy that all share goes unsaid."""
     names = {key: key for key in keys}
+    runs = [study.arms[key] for key in keys if key in study.arms]
+    if len(runs) > 1 and len({each.policy for each in runs}) == 1:
+        names = {key: study.arms[key].variant for key in keys}
     varied = list(study.arguments["vary"]) if study.kind == "sweep" else []
     for whole in varied:
         start = re.compile(f"(^|,){re.escape(whole)}=")

@@ -102,4 +102,4 @@ def _curves(compared: Compared, result: Economics) -> Iterator[Chart]:
             line = curve.set_index(100 * curve["threshold"])
             name = compared.names[str(key)]
             add_line(chart, name, line, compared.styles[name])
-        yield Chart("Decision curves", chart)
+        yield Chart("Decision curves: responses, less a price for each patient with none", chart)

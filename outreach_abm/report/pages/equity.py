@@ -124,7 +124,7 @@ def _table(by: str, tables: Sequence[GapTable]) -> Table:
         rows.append([f"{name}: {table.group} against {table.reference}"])
         for key, gap in table.gaps.items():
             levels = (numbers.mean(each)[0] for each in table.levels[key])
-            verdict = gap["verdict"] or ""
+            verdict: str = gap["verdict"] or ""
             verdict += f"\nagainst {gap['against']}" if verdict and len(baselines) > 1 else ""
             rows.append([key, *levels, "\n".join(numbers.change(gap["gap"])), verdict])
     against = f"\nagainst {baselines.pop()}" if len(baselines) == 1 else ""

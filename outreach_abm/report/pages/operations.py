@@ -189,8 +189,8 @@ def _paths(totals: ContactTotals) -> Figure:
     steps[np.take_along_axis(first_ms, steps, axis=0) == NEVER_MS] = -1
     ending = np.where(totals.responded, 0, np.where(totals.reached, 1, 2))
     counts: dict[str, Counter[int]] = {}
-    for row, count in pd.DataFrame(np.vstack([steps, ending]).T).value_counts().items():
-        *path, end = row  # type: ignore[misc]
+    kinds = pd.DataFrame(np.vstack([steps, ending]).T).value_counts().reset_index()
+    for *path, end, count in kinds.to_numpy().tolist():
         name = " → ".join(channels[step] for step in path if step >= 0) or "No contact"
         counts.setdefault(name, Counter())[end] += count
     names = sorted(counts, key=lambda name: (-counts[name].total(), name))

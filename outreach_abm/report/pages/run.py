@@ -72,7 +72,8 @@ def _drawn(compared: Compared, ranked: Sequence[str]) -> list[str]:
 
 
 def _figures(compared: Compared) -> Iterator[str | Table]:
-    keys, changes = list(compared.means), compared.study.summary["differences"]
+    keys, stored = list(compared.means), compared.study.summary["differences"]
+    changes = {compared.names[key]: each for key, each in stored.items()}
     below = f" Below it is the difference from {keys[0]}, with its interval." if keys[1:] else ""
     yield f"Each figure is a mean over replications, ± half its 95% interval.{below}"
     rows: list[list[str]] = []

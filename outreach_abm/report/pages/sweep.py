@@ -105,7 +105,7 @@ class _Grid:
         contest = Contest(compared, [low, high])
         if contest.ties and contest.has_intervals:
             return f"There is no clear difference in {noun(metric)} {across}."
-        return f"{label(metric)} runs from {self._level(low)} to {self._level(high)} {across}."
+        return f"{label(metric)} ranges from {self._level(low)} to {self._level(high)} {across}."
 
     def range_sentences(self, ranked: Sequence[str]) -> Iterator[str]:
         if len(ranked) > 1:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from outreach_abm.report.page import Chart, Finding, Section, Table, render_finding
+from outreach_abm.report.page import Chart, Finding, Section, Table, render_page
 from outreach_abm.report.pages.assumptions import assumptions_section, command_of, repeat_section
 from outreach_abm.store.stored_study import StoredStudy
 
@@ -30,7 +30,7 @@ class Report:
 
     @property
     def html(self) -> str:
-        return render_finding(self.about, self.finding, self.sections)
+        return render_page(self.about, self.finding, self.sections)
 
     @property
     def charts(self) -> list[Chart]:

@@ -28,7 +28,7 @@ KINDS = {
         ),
     ),
     "staff": (
-        f"staff queue --set days=1 --channel human --target {LEVEL} --max-replications 10",
+        f"staff queue --set days=2 --channel human --target {LEVEL} --max-replications 10",
         lambda found: f"It takes {found['staff']} staff on human",
     ),
     "rota": (
@@ -41,7 +41,7 @@ KINDS = {
         lambda found: f"{found['baseline'][found['best']]['mean']:.1%} under {found['best']}",
     ),
     "calibrate": (
-        'calibrate queue --set days=1 --replications 3 --set "parameters={talk: 3}" '
+        'calibrate queue --set days=2 --replications 3 --set "parameters={talk: 3}" '
         '--set "channels.human.talk_time=talk min" --fit talk=1..4 '
         "--observed human.utilization=0.7",
         lambda found: f"{found['fitted']['talk']['value']:.3f}",

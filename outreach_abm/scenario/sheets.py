@@ -120,8 +120,8 @@ def _read_bytes(path: Path, place: Place) -> tuple[bytes, str]:
                 _check_size(packed.seek(MAX_BYTES + 1), str(path))
             data = gzip.decompress(data)
     except FileNotFoundError:
-        problem = f"there is no file {path}; paths are relative to the scenario file"
-        raise InputError(problem, place) from None
+        fix = "paths are relative to the scenario file" if place.line else "check its name"
+        raise InputError(f"there is no file {path}; {fix}", place) from None
     except (OSError, EOFError, ValueError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {path}: {reason}", place) from None

@@ -80,7 +80,7 @@ def test_rows_are_the_stored_runs_and_each_difference_has_its_cause(tmp_path):
     assert (result.rows.agrees == (result.rows.why == "")).all()
     assert json.loads(result.view("studies").summary[0])["rows"] == result.findings
     page = result.report.read_text(encoding="utf-8")
-    assert result.report.parent == tmp_path and page.count('<div class="chart">') == 6
+    assert result.report.parent == tmp_path and page.count('<div class="chart"') == 6
     assert f">{result.rows.ours[0]:.1f} ±" in page
 
 

@@ -82,7 +82,7 @@ def _verdicts(compared: Compared, result: Economics) -> Iterator[Block]:
 
 def _curves(compared: Compared, result: Economics) -> Iterator[Chart]:
     if result.replications > 1 and len(result.frontier) > 1:
-        worth = Axis("What one outcome is worth to you", "currency units")
+        worth = Axis("Worth of one outcome", "currency units")
         chart = plain_chart(worth, Axis("Chance of being best", "%", (-2, 102)))
         curves = result.acceptability[result.acceptability["worth"] > 0]
         chart.layout["xaxis"] |= {"type": "log", "tickformat": ",~g"}

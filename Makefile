@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
+# Tests run in parallel, where BLAS threads only get in each other's way.
+export OPENBLAS_NUM_THREADS ?= 1
+
 .PHONY: demo test lint test-fast test-slow install
 
 demo: $(INSTALLED)

@@ -174,7 +174,6 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
 
         for now_ms in range(step_ms, end_ms + 1, step_ms):
             yield Moment(self.env, now_ms, Phase.ADVANCE)
-            self.board.catch_up(now_ms)
             frame, took = cohort.advance(now_ms)
             self.patient_agents.step(frame, now_ms)
             self._patients.count_step(frame, took, now_ms)
@@ -190,7 +189,6 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         for day, time_ms in product(range(self.settings.days), surveys.times_ms):
             now_ms = day * DAY_MS + time_ms
             yield Moment(self.env, now_ms, Phase.SURVEYS)
-            self.board.catch_up(now_ms)
             surveys.prompt(now_ms)
 
     def _drop_out(self, rows: Ints, now_ms: int) -> None:

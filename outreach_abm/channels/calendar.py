@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from outreach_abm.core.arrays import OneOrMany
+from outreach_abm.core.arrays import Ints, OneOrMany
 from outreach_abm.core.units import DAY_MS, NEVER_MS
 from outreach_abm.scenario.schema import Scenario, Target
 from outreach_abm.scenario.times import Span
@@ -35,6 +35,9 @@ class OpenHours:
 
     def __iter__(self) -> Iterator[Span]:
         return zip(self.starts[:-1], self.ends[:-1], strict=True)
+
+    def as_pairs(self) -> Ints:
+        return np.column_stack([self.starts, self.ends])
 
     def window(self, now_ms: int) -> Span:
         """The span that holds this time, or else the next."""

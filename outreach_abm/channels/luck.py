@@ -1,12 +1,10 @@
-"""The draws for each patient's nth attempt, or nth order, made in batches."""
+"""The draws for each patient's nth turn that need Python, made in batches."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from struct import Struct
 
 import numpy as np
 
-from outreach_abm.core.arrays import Floats, Ints
+from outreach_abm.core.arrays import Floats
 from outreach_abm.core.draws import Draws, Stream
 from outreach_abm.core.units import NEVER_MS
 from outreach_abm.scenario.distributions import Distribution
@@ -19,6 +17,10 @@ class LuckPlan:
 
     def __init__(self) -> None:
         self.wanted: list[tuple[str, Distribution | None]] = []
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.wanted)
 
     def chance(self, purpose: str) -> int:
         return self._position((purpose, None))
@@ -42,61 +44,43 @@ class Luck:
     """
 
     def __init__(self, draws: Draws, name: str, size: int, plan: LuckPlan) -> None:
-        self._draws = draws
-        self._name = name
-        self._plan = plan
-        # Each patient's latest turn to be drawn, and whether it has been handed out.
-        self._turns = np.full(size, -1)
-        self._is_used = bytearray(b"\1" * size)
-        self._used = np.frombuffer(self._is_used, np.bool_)
-        self._ahead = np.zeros((0, 0))
+        self._draws, self._name, self._plan = draws, name, plan
+        self.turns = np.zeros(size, np.int64)  # How many each patient has had.
+        self.is_used = np.ones(size, np.bool_)
 
-    def give_back(self, rows: Ints) -> None:
-        """Undo `many` for these patients, so that their next turn is the same one."""
-        self._turns[rows] -= 1
-
-    def many(self, rows: Ints) -> Floats:
-        """A column of draws for each of these distinct patients."""
-        turns = self._turns[rows]
-        if len(self._ahead):
-            turns += self._used[rows]
-            self._used[rows] = True
-        else:
-            turns += 1
-        self._turns[rows] = turns
-        return self._draw(rows, turns)
-
-    def one(self, row: int) -> Sequence[float]:
-        if self._is_used[row]:
-            self._draw_ahead()
-        self._is_used[row] = 1
-        return self._unpack(self._bytes, row * self._row_bytes)
-
-    def _draw_ahead(self) -> None:
-        if not len(self._ahead):
-            self._ahead = np.empty((len(self._turns), 1 + len(self._plan.wanted)))
-            self._bytes, self._row_bytes = self._ahead.data, self._ahead.strides[0]
-            self._unpack = Struct(f"{self._ahead.shape[1]}d").unpack_from
-        rows = self._used.nonzero()[0]
-        self._ahead[rows] = self.many(rows).T
-        self._used[rows] = False
+    def one(self, row: int) -> list[float]:
+        if self.is_used[row]:
+            self.draw_ahead()
+        self.is_used[row] = True
+        luck: list[float] = self.ahead[row].tolist()
+        luck[OCCURRENCE] = self.turns.item(row)
+        self.turns[row] += 1
+        return luck
 
     @cached_property
-    def _drawn(self) -> tuple[list[int], Stream]:
-        wanted = dict(enumerate(self._plan.wanted, 1))
-        drawn = [n for n, (_, kind) in wanted.items() if kind is None or kind.constant is None]
-        return drawn, self._draws.streams([f"{self._name}/{wanted[n][0]}" for n in drawn])
-
-    def _draw(self, rows: Ints, turns: Ints) -> Floats:
-        positions, streams = self._drawn
-        luck = np.empty((1 + len(self._plan.wanted), len(rows)))
-        luck[OCCURRENCE] = turns
-        if positions:
-            luck[positions] = streams.uniform(rows, turns)
+    def ahead(self) -> Floats:
+        """A row for each patient. Ask for it once the plan is complete."""
+        ahead = np.zeros((len(self.turns), self._plan.width))
         for position, (_, distribution) in enumerate(self._plan.wanted, 1):
-            if distribution is not None:
-                luck[position] = whole_ms(distribution, luck[position])
-        return luck
+            if distribution is not None and distribution.constant is not None:
+                ahead[:, position] = whole_ms(distribution, np.full(1, 0.5))
+        return ahead
+
+    def draw_ahead(self) -> None:
+        rows = self.is_used.nonzero()[0]
+        self.is_used[rows] = False
+        turns = self.turns[rows]
+        for position, stream, distribution in self._drawn:
+            luck = stream.uniform(rows, turns)
+            self.ahead[rows, position] = whole_ms(distribution, luck) if distribution else luck
+
+    @cached_property
+    def _drawn(self) -> list[tuple[int, Stream, Distribution | None]]:
+        return [
+            (position, self._draws.stream(f"{self._name}/{purpose}"), distribution)
+            for position, (purpose, distribution) in enumerate(self._plan.wanted, 1)
+            if distribution is None or distribution.constant is None
+        ]
 
 
 def whole_ms(distribution: Distribution, luck: Floats) -> Floats:

@@ -6,17 +6,18 @@ from typing import Any, Protocol
 import numpy as np
 import simpy
 
-from outreach_abm.channels.channel import Action, Channel, closing_for
-from outreach_abm.channels.limits import RollingLimit
-from outreach_abm.channels.orders import OrderBook, Outcome
-from outreach_abm.channels.outbox import Outbox
+from outreach_abm.channels.channel import Action, Channel, Outbox
+from outreach_abm.channels.loop import entries, records
+from outreach_abm.channels.readings import Readings
 from outreach_abm.channels.team import Team
+from outreach_abm.channels.wiring import Wiring
 from outreach_abm.core.arrays import Flags, Floats, Ints
-from outreach_abm.core.clock import Phase, call_at
+from outreach_abm.core.clock import Alarm, Phase, Process, call_at
 from outreach_abm.core.journal import Journal
 from outreach_abm.core.units import DAY_MS, NEVER_MS
 from outreach_abm.patients.cohort import Cohort
-from outreach_abm.patients.history import Note
+from outreach_abm.patients.enrollment import Stop
+from outreach_abm.patients.history import Mark, Marking
 from outreach_abm.patients.scope import Changes, Meaning
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Compiled, Frame
@@ -46,25 +47,33 @@ class Switchboard:
         self._end_ms = scenario.days * DAY_MS
         self.measured_from_ms = measured_from_ms(scenario)
         self.action_numbers = {name: number for number, name in enumerate(scenario.actions)}
-        self.book = OrderBook(cohort.scope, list(scenario.actions))
-        self.limits = [RollingLimit(cohort.size, limit) for limit in scenario.limits]
         self.channels: dict[str, Channel] = {}
         self.teams: list[Team] = []
         self.actions: dict[int, Action] = {}
-        # When each patient's planned message is due. Whatever touches a patient checks it first.
-        self.due_ms = np.full(cohort.size, NEVER_MS)
-        self.has_plan = False
-        self._planner: Outbox | None = None
+        # By action and patient. A patient has at most one open order for each action.
+        self.open_orders = np.zeros((len(scenario.actions), cohort.size), np.int64)
+        self.assigned = np.zeros(self.open_orders.shape, np.bool_)
+        self.limits = [(limit, _rolling(limit, cohort.size)) for limit in scenario.limits]
+        self.wiring = Wiring()
+        self.readings = Readings(cohort.scope, self.wiring)
+        self._versions = self.readings.versions.data
+        self._alarm = Alarm(env)
+        self._horizon_ms = np.zeros(1, np.int64).data
         self._channel_of = np.full(len(scenario.actions), -1)
         cohort.enrollment.on_stop = self._stop
         cohort.scope.define("backlog", self._backlog)
+        cohort.scope.define("assigned", lambda action: self._nonzero(self.assigned, action))
+        cohort.scope.define("open", lambda action: self._nonzero(self.open_orders, action))
 
     def _backlog(self, name: str) -> Meaning:
         def read(frame: Frame) -> np.float64:
-            self.catch_up(int(np.max(frame.now_ms, initial=0)))
             return np.float64(self.channels[name].backlog if name in self.channels else 0)
 
-        return Meaning(read, Changes.ANY_TIME)
+        return Meaning(read, Changes.WITH_OTHERS)
+
+    def _nonzero(self, table: Ints | Flags, action: str) -> Meaning:
+        column = table[self.action_numbers[action]]
+        return Meaning(lambda frame: frame.of(column) != 0, Changes.ON_CONTACT)
 
     def staff(self, ordered: Iterable[str]) -> None:
         """Build the channels that callers, or these actions and what follows them, can reach."""
@@ -88,45 +97,58 @@ class Switchboard:
         for number, order in enumerate(self.scenario.scheduled):
             self._schedule(number, order)
 
-    def start(self, contact_hook: Callable[[str, str], Note] | None) -> None:
+    def start(self, contact_hook: Callable[[str, str], Callable[[int, int], None]] | None) -> None:
         """Call this once every expression is bound, since binding is what asks for histories."""
-        history = self.cohort.history
-        for action in self.actions.values():
-            keys = dict.fromkeys(("", action.name, action.channel.name))
-            action.on_attempt = [note for key in keys for note in history.on_attempt[key]]
-            action.on_attempt += [limit.note for limit in action.channel.limits]
-            action.effects.on_reach = [note for key in keys for note in history.on_reach[key]]
-            if contact_hook is not None:
-                action.effects.after_reach = contact_hook(action.name, action.channel.name)
-        paced = [c for c in self.channels.values() if isinstance(c, Outbox) and c.gap_ms]
-        # Only one may lag behind the clock; the others catch it up before they send.
-        self._planner = next((outbox for outbox in paced if outbox.is_self_contained), None)
-        if self._planner is not None:
-            self._planner.become_planner()
+        if not self.channels:
+            return
+        if contact_hook is not None:
+            for action in self.actions.values():
+                action.effects.after_reach(contact_hook(action.name, action.channel.name))
+        channels = [channel.wire() for channel in self.channels.values()]
+        actions = [
+            self.actions[number].wire() if number in self.actions else records.Action()
+            for number in self.action_numbers.values()
+        ]
+        address = self.wiring.address
+        board = records.Board(
+            self.scenario.days,
+            self.scenario.step_ms,
+            self.measured_from_ms,
+            stopped=address(self.cohort.enrollment.stopped),
+            horizon_ms=address(np.asarray(self._horizon_ms)),
+            versions=address(self.readings.versions) if self.readings.reads_ahead else 0,
+        )
+        most_orders = len(self.actions) * self.cohort.size
+        self._desk = self.wiring.desk(board, channels, actions, most_orders)
+        self.readings.start(self._desk)
         for channel in self.channels.values():
-            channel.start()
+            channel.start(self._desk)
+        self.env.process(self._work())
 
-    def catch_up(self, now_ms: int) -> None:
-        """Make everything before now visible."""
-        if self.has_plan and self._planner is not None:
-            self._planner.catch_up(now_ms)
+    def _work(self) -> Process:
+        """One process serves every channel. It runs ahead of the clock until more is due."""
+        at_ms, phase = 0, int(Phase.CALLS_END)
+        while True:
+            # An alarm that is brought forward stays in SimPy's queue until its time.
+            yield self._alarm.set(min(at_ms, int(self.env.now) + DAY_MS), phase)
+            self._look_ahead()
+            at_ms, phase = entries.run(self._desk, *self._alarm.due)
 
-    def catch_up_patient(self, row: int) -> None:
-        assert self._planner is not None
-        self._planner.catch_up_patient(row)
+    def _look_ahead(self) -> None:
+        self._horizon_ms[0] = int(min(self.env.peek(), self._end_ms))
 
-    def replan(self, now_ms: int) -> None:
-        assert self._planner is not None
-        self._planner.replan(now_ms)
+    def wake(self, now_ms: int) -> None:
+        self._alarm.bring_forward(now_ms, int(Phase.CALLS_END))
+
+    def note_change(self, row: int) -> None:
+        """Python has done something to a patient, and may have given SimPy something to do."""
+        self._versions[row] += 1
+        self._look_ahead()
 
     def later(self, at_ms: int, phase: int, function: Callable[..., None], *args: Any) -> None:
-        """Call `function(*args, at_ms)` then, with everything before it visible."""
+        """Call `function(*args, at_ms)` then, if the run lasts."""
         if at_ms <= self._end_ms:
-            call_at(self.env, at_ms, phase, self._call, function, args)
-
-    def _call(self, function: Callable[..., None], args: tuple[Any, ...], now_ms: int) -> None:
-        self.catch_up(now_ms)
-        function(*args, now_ms)
+            call_at(self.env, at_ms, phase, function, *args)
 
     def is_eligible(self, numbers: Ints, frame: Frame) -> Flags:
         """Whether each patient's action may use its channel. No action, which is -1, always may."""
@@ -152,40 +174,37 @@ class Switchboard:
 
         A priority of NaN stands for the action's own.
         """
-        book, ordered_ms = self.book, now_ms - waited_ms
-        slots = numbers * book.size + rows
-        placed: Flags = (book.ticket[slots] == 0) & (self.cohort.enrollment.stopped[rows] == 0)
-        if any(channel.eligible.constant != 1 for channel in self.channels.values()):
-            placed &= self.is_eligible(numbers, Frame(rows, now_ms=now_ms))
-        unset = np.isnan(priority)
-        priority = np.where(unset, 0.0, priority)
-        for number, action in self.actions.items():
-            if action.priority.constant != 0:
-                mine = (unset & placed & (numbers == number)).nonzero()[0]
-                step = now_ms // self.scenario.step_ms
-                priority[mine] = action.priority.many(rows[mine], now_ms, step)
-        book.assigned[slots] = True
-        channel_of = self._channel_of[numbers]
-        for channel in self.channels.values():
-            asked = channel_of == channel.number
-            mine = (asked & placed).nonzero()[0]
-            if refused := int(np.count_nonzero(asked)) - len(mine):
-                channel.not_placed[now_ms // DAY_MS, ordered_ms >= self.measured_from_ms] += refused
-            if len(mine):
-                channel.take_many(
-                    slots[mine], rows[mine], priority[mine], source[mine], ordered_ms, now_ms
-                )
+        ties, placed = np.empty(len(rows)), np.empty(len(rows), np.bool_)
+        if not len(rows):
+            return placed
+        if self.readings.reads_ahead:
+            self._read_ahead(rows, numbers, now_ms)
+        # The loop would be compiled anew for any other kind of array.
+        rows, numbers = np.array(rows, np.int64), np.array(numbers, np.int64)
+        entries.draw_ties(self._desk, rows, numbers, ties)
+        # Orders that join a queue in its own order leave it fastest.
+        turns, in_turn = ties.argsort(), np.empty_like(placed)
+        orders = rows[turns], numbers[turns], priority[turns], source[turns]
+        entries.place_all(self._desk, orders, now_ms - waited_ms, now_ms, in_turn)
+        placed[turns] = in_turn
+        self.wake(now_ms)
         return placed
 
+    def _read_ahead(self, rows: Ints, numbers: Ints, now_ms: int) -> None:
+        for channel in self.channels.values():
+            theirs = rows[self._channel_of[numbers] == channel.number]
+            self.readings.read_ahead(channel.record.eligible, theirs, now_ms)
+        for number, action in self.actions.items():
+            self.readings.read_ahead(action.record.priority, rows[numbers == number], now_ms)
+
     def place_one(self, row: int, number: int, source: int, now_ms: int) -> None:
-        action, slot = self.actions[number], number * self.book.size + row
-        channel, step = action.channel, now_ms // self.scenario.step_ms
-        closed = self.book.ticket[slot] == 0 and not self.cohort.enrollment.stopped[row]
-        if closed and channel.eligible.one(row, now_ms, step):
-            channel.take_one(slot, row, action.priority.one(row, now_ms, step), source, now_ms)
-        else:
-            channel.not_placed[now_ms // DAY_MS, now_ms >= self.measured_from_ms] += 1
-        self.book.assigned[slot] = True
+        entries.place_one(self._desk, row, number, source, now_ms)
+        self.wake(now_ms)
+
+    def attempts_made(self, number: int) -> Ints:
+        """For each patient's open order for an action, or 0."""
+        attempts: Ints = self._desk.orders.view(np.ndarray)["attempts"][self.open_orders[number]]
+        return attempts
 
     def call_in(self, number: int, row: int, patience_ms: int | None, now_ms: int) -> None:
         action = self.actions[number]
@@ -195,24 +214,21 @@ class Switchboard:
 
     def withdraw(self, row: int, number: int, now_ms: int) -> None:
         """Cancel an open order: now if it waits, or else if the call in hand goes unanswered."""
-        slot = number * self.book.size + row
-        if (ticket := int(self.book.ticket[slot])) > 0:
-            self.actions[number].channel.drop(slot, now_ms, Outcome.CANCELED)
-        elif ticket < 0:
-            self.book.withdrawn.add((slot, -ticket))
+        if order := self.open_orders.item(number, row):
+            entries.end(self._desk, order, now_ms, records.CANCELED)
 
     def _stop(self, row: int, now_ms: int) -> None:
-        size, tickets = self.book.size, self.book.ticket.data
-        for number, action in self.actions.items():
-            if tickets[number * size + row] > 0:
-                outcome = closing_for(self.cohort.enrollment.stopped[row])
-                action.channel.drop(number * size + row, now_ms, outcome)
+        for order in self.open_orders[:, row].tolist():
+            if order:
+                # An order that outlasts follow-up was never served, so it counts against service.
+                is_late = self.cohort.enrollment.stopped[row] == Stop.FOLLOW_UP
+                outcome = records.EXPIRED if is_late else records.CANCELED
+                entries.end(self._desk, order, now_ms, outcome)
 
     def discharge(self, row: int, now_ms: int) -> None:
         """The patient's follow-up is over, which frees their place in any caseload."""
         for team in self.teams:
-            if team.lanes.discharge(row):
-                team.wake(now_ms)
+            team.discharge(row, now_ms)
 
     def _schedule(self, position: int, order: schema.Scheduled) -> None:
         scope, purpose = self.cohort.scope, f"scheduled/{position}"
@@ -241,8 +257,14 @@ class Switchboard:
         )
 
     def finish(self) -> None:
+        if self.channels:
+            entries.finish(self._desk, self._end_ms)
         for channel in self.channels.values():
             channel.finish(self._end_ms)
+
+
+def _rolling(limit: schema.Limit, size: int) -> Mark:
+    return Mark(Marking.LIMIT, np.zeros((size, limit.attempts), np.int64), limit.per_ms)
 
 
 def measured_from_ms(scenario: schema.Scenario) -> int:

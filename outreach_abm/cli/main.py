@@ -1,5 +1,6 @@
 """The `outreach` command. Each subcommand is a file here, and a line in `COMMANDS`."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from typing import Annotated, NoReturn
@@ -83,6 +84,8 @@ def _outreach(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 2 for bad input, 130 after Ctrl-C, and 1 if the machine fails."""
+    # Our matrices are small, and BLAS threads that spin on busy cores make them far slower.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(arguments, prog_name="outreach")
     except InputError as error:

@@ -14,12 +14,6 @@ Flags: TypeAlias = NDArray[np.bool_]
 OneOrMany: TypeAlias = Any
 
 
-def by_kind(*columns: NDArray[Any]) -> dict[type, Any]:
-    """Columns to index by the type of `rows`. A memoryview reads one cell several times as fast."""
-    views = tuple(column.data for column in columns)
-    return {int: views, np.ndarray: columns, slice: columns}
-
-
 @dataclass(frozen=True)
 class Categories:
     """A column of text: `labels[codes]`. Missing text is the label "", and labels are distinct."""

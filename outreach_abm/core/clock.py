@@ -49,17 +49,17 @@ class Alarm:
 
     def __init__(self, env: simpy.Environment) -> None:
         self._env = env
-        self._due = (-1, 0)
+        self.due = (-1, 0)
         self._moment = env.event()
 
     def set(self, at_ms: int, phase: int) -> simpy.Event:
         """The event for the process to yield."""
-        self._due = (at_ms, phase)
+        self.due = (at_ms, phase)
         self._moment = Moment(self._env, at_ms, phase)
         return self._moment
 
     def bring_forward(self, at_ms: int, phase: int) -> None:
         """Wake the process no later than this. A process that is awake needs no waking."""
         old = self._moment
-        if old.callbacks and (at_ms, phase) < self._due:
+        if old.callbacks and (at_ms, phase) < self.due:
             self.set(at_ms, phase).callbacks, old.callbacks = old.callbacks, []

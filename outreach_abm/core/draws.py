@@ -1,6 +1,5 @@
 """Keyed draws: luck depends on who and what for, never on the order of asking."""
 
-from collections.abc import Sequence
 from hashlib import blake2b
 
 import numpy as np
@@ -12,7 +11,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_2 = np.uint64(0x94D049BB133111EB)
 _S12, _S27, _S30, _S31 = (np.uint64(bits) for bits in (12, 27, 30, 31))
-_ONE = np.uint64(0x3FF0000000000000)
+OCCURRENCE_BITS = 36
 
 
 class Draws:
@@ -26,13 +25,12 @@ class Draws:
         text = (self._prefix + purpose).encode(errors="surrogatepass")
         return int.from_bytes(blake2b(text, digest_size=size).digest())
 
+    def key(self, purpose: str) -> np.uint64:
+        return np.uint64(self._digest(purpose, 8))
+
     def stream(self, purpose: str) -> "Stream":
         """Draws for chosen patients, each at an occurrence of their own."""
-        return Stream(np.uint64(self._digest(purpose, 8)))
-
-    def streams(self, purposes: Sequence[str]) -> "Stream":
-        """Several streams that are drawn together, each giving a row."""
-        return Stream(np.array([[self._digest(purpose, 8)] for purpose in purposes], np.uint64))
+        return Stream(self.key(purpose))
 
     def in_turn(self, purpose: str, occurrence: int) -> np.random.Generator:
         """A generator whose nth value belongs to patient n, or to the nth caller.
@@ -52,24 +50,28 @@ class Draws:
 class Stream:
     """The draws for one purpose."""
 
-    def __init__(self, key: OneOrMany) -> None:
+    def __init__(self, key: np.uint64) -> None:
         self._key = key
 
     def uniform(self, rows: Ints, occurrence: int | Ints = 0) -> Floats:
         """A number strictly between 0 and 1 for each patient. Occurrences are below 2**36."""
-        bits = ((rows << 36) + occurrence).view(np.uint64)
-        # Two rounds, because neighboring counters differ in only a few bits.
-        bits *= _GOLDEN
-        bits ^= bits >> _S31
-        bits = bits + self._key
-        bits *= _GOLDEN
-        bits ^= bits >> _S30
-        bits *= _MIX_1
-        bits ^= bits >> _S27
-        bits *= _MIX_2
-        bits ^= bits >> _S31
-        bits >>= _S12
-        bits |= _ONE
-        luck: Floats = bits.view(np.float64)
-        luck -= 1 - 2.0**-53
+        luck: Floats = uniform_of(
+            ((rows << OCCURRENCE_BITS) + occurrence).view(np.uint64), self._key
+        )
         return luck
+
+
+def uniform_of(bits: OneOrMany, key: np.uint64 | int) -> OneOrMany:
+    """The draw for an unsigned counter, or for an array of them, which it overwrites."""
+    # Two rounds, because neighboring counters differ in only a few bits.
+    bits *= _GOLDEN
+    bits ^= bits >> _S31
+    bits += key
+    bits *= _GOLDEN
+    bits ^= bits >> _S30
+    bits *= _MIX_1
+    bits ^= bits >> _S27
+    bits *= _MIX_2
+    bits ^= bits >> _S31
+    bits >>= _S12
+    return (bits + 0.5) * 2.0**-52

@@ -6,7 +6,7 @@ import numpy as np
 
 from outreach_abm.channels.callers import CallOutcome, InboundRows
 from outreach_abm.channels.channel import Channel
-from outreach_abm.channels.orders import ContactRows, Outcome
+from outreach_abm.channels.loop.records import ContactRows, Outcome
 from outreach_abm.channels.switchboard import measured_from_ms
 from outreach_abm.channels.team import Team
 from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
@@ -76,7 +76,7 @@ class ChannelAccount:
         busy_ms = (np.minimum(end_ms, self._end_ms) - start_ms).astype(np.float64)
         return busy_ms * (self._spec.cost.per_busy_minute / MINUTE_MS)
 
-    def add_contacts(self, rows: ContactRows, patients: Ints, cost: Floats) -> None:
+    def add_contacts(self, rows: ContactRows, cost: Floats) -> None:
         days = self._scenario.days
         measured = rows.ordered_ms >= self._from_ms
         attempted = rows.start_ms != NEVER_MS
@@ -96,7 +96,7 @@ class ChannelAccount:
         last = measured & (rows.outcome != Outcome.RETRIED)
         if not last.all():
             kept = last.nonzero()[0]
-            rows, patients = ContactRows._make(column[kept] for column in rows), patients[kept]
+            rows = ContactRows._make(column[kept] for column in rows)
         fates = (rows.first_ms == NEVER_MS) * waits.NEVER_ATTEMPTED
         if self._deadline is not None:
             deadline_ms = self._deadline(rows.ordered_ms)
@@ -106,7 +106,8 @@ class ChannelAccount:
             fates += due * (
                 waits.DUE + tried * waits.TRIED_IN_TIME + reached * waits.REACHED_IN_TIME
             )
-        self._waits.add(patients, np.minimum(rows.first_ms, rows.done_ms) - rows.ordered_ms, fates)
+        wait_ms = np.minimum(rows.first_ms, rows.done_ms) - rows.ordered_ms
+        self._waits.add(rows.patient, wait_ms, fates)
 
     def add_inbound(self, rows: InboundRows, cost: Floats) -> None:
         measured = rows.arrived_ms >= self._from_ms
@@ -125,9 +126,9 @@ class ChannelAccount:
     def close_day(self, day: int) -> None:
         if self._channel is not None:
             self.daily["backlog"][day] = self._channel.backlog
-            self._channel.tape.drain(CHUNK_ROWS)
         if isinstance(self._channel, Team):
-            self._callers_waiting[day] = self._channel.line.clear_hang_ups((day + 1) * DAY_MS)
+            self._channel.line.close_day((day + 1) * DAY_MS)
+            self._callers_waiting[day] = self._channel.line.waiting
             self._channel.line.tape.drain(CHUNK_ROWS)
 
     def finish(self) -> Metrics:
@@ -138,9 +139,8 @@ class ChannelAccount:
                 ("orders", self._channel.placed),
                 ("not_placed", self._channel.not_placed),
             ):
-                for (day, measured), count in counts.items():
-                    self.daily[key][day] += count
-                    totals[key] += count * measured
+                self.daily[key] += counts.sum(axis=1)
+                totals[key] += counts[:, 1].sum()
         staffing = self._staffing() if self._spec.kind == "call" else {}
         metrics: Metrics = {key: float(totals[key]) for key in ("orders", "not_placed", "attempts")}
         metrics |= {
@@ -159,7 +159,7 @@ class ChannelAccount:
         if isinstance(self._spec, schema.CallChannel) and self._spec.needs:
             team = self._channel
             metrics["no_skill"] = float(
-                len(team.lanes.without_skill) if isinstance(team, Team) else 0
+                team.lanes.without_skill.sum() if isinstance(team, Team) else 0
             )
         return metrics
 

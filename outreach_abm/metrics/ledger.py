@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from outreach_abm.channels.callers import CallOutcome, InboundRows
-from outreach_abm.channels.orders import ContactRows, Outcome
+from outreach_abm.channels.loop.records import ContactRows, Outcome
 from outreach_abm.channels.switchboard import Switchboard, measured_from_ms
 from outreach_abm.channels.team import Team
 from outreach_abm.core.arrays import Ints
@@ -24,7 +24,7 @@ _LOGGED_AS = {
 
 class Ledger:
     def __init__(self, scenario: Scenario, size: int, journal: Journal) -> None:
-        self._scenario, self._size, self._journal = scenario, size, journal
+        self._scenario, self._journal = scenario, journal
         self._from_ms = measured_from_ms(scenario)
         self._end_ms = scenario.days * DAY_MS
         self.accounts: dict[str, ChannelAccount] = {}
@@ -47,15 +47,14 @@ class Ledger:
 
     def read_contacts(self, channel: str, chunk: Sequence[Ints]) -> None:
         account, rows = self.accounts[channel], ContactRows(*chunk)
-        actions = rows.slot // self._size
-        patients = rows.slot - actions * self._size
+        patients, actions = rows.patient, rows.action
         reached = (rows.outcome == Outcome.REACHED) & (rows.ordered_ms >= self._from_ms)
         self.reached[patients.compress(reached)] = True
         cost = self._attempt_cost[actions]
         if self._scenario.channels[channel].cost.per_busy_minute:
             cost += account.busy_cost(rows.start_ms, rows.end_ms)
         cost[rows.start_ms == NEVER_MS] = 0
-        account.add_contacts(rows, patients, cost)
+        account.add_contacts(rows, cost)
         if self._journal.is_kept:
             unfinished = (rows.outcome == Outcome.IN_SERVICE) | (rows.outcome == Outcome.BACKLOG)
             self._journal.log(

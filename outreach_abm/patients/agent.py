@@ -1,5 +1,6 @@
 """The Mesa agent for one patient, and the hooks by which users extend it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,11 +8,10 @@ from typing import Any
 import mesa
 import numpy as np
 
-from outreach_abm.core.arrays import Categories, OneOrMany
+from outreach_abm.core.arrays import Categories
 from outreach_abm.core.errors import Place
 from outreach_abm.core.units import MINUTE_MS
 from outreach_abm.patients.cohort import Cohort
-from outreach_abm.patients.history import Note
 from outreach_abm.patients.scope import Changes
 from outreach_abm.scenario.evaluation import Compiled, Frame
 from outreach_abm.scenario.expressions import parse_expression
@@ -67,7 +67,7 @@ class PatientAgents:
         self.steps = agent_class.step is not PatientAgent.step
         self.hears_contacts = agent_class.on_contact is not PatientAgent.on_contact
         if self.steps or self.hears_contacts:
-            changes = Changes.ANY_TIME if self.hears_contacts else Changes.EACH_STEP
+            changes = Changes.WITH_OTHERS if self.hears_contacts else Changes.EACH_STEP
             cohort.scope.least_change = changes
         # Histories exist only from when they are first named.
         self._reader("missed_days")
@@ -82,10 +82,10 @@ class PatientAgents:
             for row in frame.rows.tolist():
                 self.all[row].step()
 
-    def contact_hook(self, action: str, channel: str) -> Note:
-        def hook(rows: OneOrMany, at_ms: OneOrMany) -> None:
-            for row, self.now_ms in np.broadcast(rows, at_ms):
-                self.all[row].on_contact(Contact(action, channel, int(self.now_ms) / MINUTE_MS))
+    def contact_hook(self, action: str, channel: str) -> Callable[[int, int], None]:
+        def hook(row: int, now_ms: int) -> None:
+            self.now_ms = now_ms
+            self.all[row].on_contact(Contact(action, channel, now_ms / MINUTE_MS))
 
         return hook
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from outreach_abm.core.arrays import Flags, Ints
 from outreach_abm.core.units import DAY_MS, NEVER_MS
-from outreach_abm.patients.scope import Changes, Scope
+from outreach_abm.patients.scope import Changes, Meaning, Scope
 from outreach_abm.scenario.evaluation import Frame
 
 
@@ -29,11 +29,12 @@ class Enrollment:
         self.stopped = np.zeros(scope.size, np.int8)
         self.dropped_out = np.zeros(scope.size, np.bool_)
         self.on_stop: Callable[[int, int], None] = lambda row, now_ms: None
-        scope.define_value(
-            "days_enrolled",
+        days_enrolled = Meaning(
             lambda frame: (frame.today_ms - frame.of(joined_ms)) // DAY_MS,
-            Changes.ANY_TIME if (joined_ms % DAY_MS).any() else Changes.EACH_DAY,
+            Changes.ON_CONTACT if (joined_ms % DAY_MS).any() else Changes.EACH_DAY,
+            days_from_ms=joined_ms,
         )
+        scope.define("days_enrolled", lambda: days_enrolled)
 
     def stop(self, row: int, now_ms: int, why: Stop = Stop.BY_PATIENT) -> None:
         if not self.stopped[row]:

@@ -2,8 +2,15 @@
 
 import numpy as np
 
-from outreach_abm.core.arrays import OneOrMany, by_kind
+from outreach_abm.core.arrays import Ints, OneOrMany
 from outreach_abm.core.units import DAY_MS
+
+ENDS_MS, IN_USE = range(2)  # The cells of `period`.
+
+
+def left_at(ahead_ms: OneOrMany, by: OneOrMany, half_life_ms: float) -> OneOrMany:
+    """What will be left of an effect. A half-life of 0 stands for one that does not fade."""
+    return by * np.exp2(-ahead_ms / half_life_ms) if half_life_ms else by
 
 
 class Fading:
@@ -11,22 +18,24 @@ class Fading:
 
     def __init__(self, size: int, half_life_ms: int | None, period_ms: int) -> None:
         self.column = np.zeros(size)
-        self.in_use = False
         self.half_life_ms = half_life_ms
-        self._columns = by_kind(self.column)
-        self._period_ms = self._period_end_ms = period_ms
+        self.period = np.array([period_ms, False], np.int64)
+        self._period, self._period_ms = self.period.data, period_ms
 
-    def set(self, rows: OneOrMany, now_ms: OneOrMany, by: OneOrMany) -> None:
+    @property
+    def in_use(self) -> bool:
+        return bool(self._period[IN_USE])
+
+    def set(self, rows: Ints, now_ms: OneOrMany, by: OneOrMany) -> None:
         """Replace whatever is left of the earlier effect."""
-        if self.half_life_ms is not None:
-            by = by * 2.0 ** ((now_ms - self._period_end_ms) / self.half_life_ms)
-        self._columns[type(rows)][0][rows] = by
-        self.in_use = True
+        self.column[rows] = left_at(self._period[ENDS_MS] - now_ms, by, self.half_life_ms or 0)
+        self._period[IN_USE] = True
 
     def begin_period(self) -> None:
-        if self.in_use and self.half_life_ms is not None:
+        period = self._period
+        if period[IN_USE] and self.half_life_ms is not None:
             self.column *= 2.0 ** (-self._period_ms / self.half_life_ms)
-        elif self.in_use and self._period_end_ms % DAY_MS == 0:
+        elif period[IN_USE] and period[ENDS_MS] % DAY_MS == 0:
             self.column.fill(0)
-            self.in_use = False
-        self._period_end_ms += self._period_ms
+            period[IN_USE] = False
+        period[ENDS_MS] += self._period_ms

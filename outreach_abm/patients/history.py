@@ -2,26 +2,42 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable
+from enum import IntEnum
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outreach_abm.core.arrays import Flags, OneOrMany
-from outreach_abm.core.units import DAY_MS
+from outreach_abm.core.arrays import Flags, Ints, OneOrMany
+from outreach_abm.core.units import DAY_MS, NEVER_MS
 from outreach_abm.patients.scope import Changes, Meaning, Scope
 from outreach_abm.scenario.evaluation import Frame
 
-# Records a contact with distinct patients, at a time for each.
-Note: TypeAlias = Callable[[OneOrMany, OneOrMany], None]
+
+class Marking(IntEnum):
+    COUNT = 1
+    VALUE = 2
+    TIME = 3
+    EARLIEST_TIME = 4
+    # The column has several cells for each patient, which hold when the latest attempts stop
+    # counting: `value` after each. The next attempt waits for the first cell.
+    LIMIT = 5
+
+
+class Mark(NamedTuple):
+    """What to write in a patient's row of a column, which must then be changed only in place."""
+
+    kind: Marking
+    column: Ints
+    value: int = 0
 
 
 class RunningTotal:
     """A count for each patient, and how much of it came in the last days."""
 
-    def __init__(self, size: int, dtype: type[np.integer[Any]]) -> None:
-        self.total: NDArray[np.integer[Any]] = np.zeros(size, dtype)
+    def __init__(self, size: int, dtype: type[np.integer[Any]] = np.int64) -> None:
+        self.total: NDArray[Any] = np.zeros(size, dtype)
         self._past: deque[NDArray[np.integer[Any]]] = deque(maxlen=0)
 
     def remember(self, days: int) -> None:
@@ -36,22 +52,17 @@ class RunningTotal:
             return frame.of(self.total)
         return frame.of(self.total) - frame.of(self._past[-closings_ago])
 
-    def add_one(self, rows: OneOrMany, _at_ms: OneOrMany) -> None:
-        self.total[rows] += 1
-
 
 class DosesAfter:
     """The doses on the last few days on which one action reached each patient."""
 
     def __init__(self, size: int, days: int, run_days: int) -> None:
         self._days = days
-        self._reached_today = np.zeros(size, np.bool_)
+        self._reached_today = np.zeros(size, np.int64)
         self._ring = np.zeros((min(days, run_days), size), np.int8)
         self._had = np.zeros(size, np.int32)
         self._taken = np.zeros(size, np.int32)
-
-    def note(self, rows: OneOrMany, _at_ms: OneOrMany) -> None:
-        self._reached_today[rows] = True
+        self.mark = Mark(Marking.VALUE, self._reached_today, 1)
 
     def record(self, frame: Frame, took: Flags) -> None:
         reached = frame.of(self._reached_today).nonzero()[0]
@@ -60,7 +71,7 @@ class DosesAfter:
         self._taken[rows] += doses - self._ring[oldest, rows]
         self._ring[oldest, rows] = doses
         self._had[rows] += 1
-        self._reached_today.fill(False)
+        self._reached_today.fill(0)
 
     def read(self, frame: Frame, prior: OneOrMany) -> OneOrMany:
         not_had = np.maximum(float(self._days) - frame.of(self._had), 0)
@@ -68,13 +79,14 @@ class DosesAfter:
 
 
 class History:
-    """Defines the observable names. Notes are kept by action, channel, or "" for any contact."""
+    """Defines the observable names. Marks are kept by action, channel, or "" for any contact."""
 
     def __init__(self, scope: Scope, run_days: int) -> None:
         self._size = scope.size
         self._run_days = run_days
-        self.on_attempt: defaultdict[str, list[Note]] = defaultdict(list)
-        self.on_reach: defaultdict[str, list[Note]] = defaultdict(list)
+        self.on_attempt: defaultdict[str, list[Mark]] = defaultdict(list)
+        self.on_reach: defaultdict[str, list[Mark]] = defaultdict(list)
+        self.on_closing: defaultdict[str, list[Mark]] = defaultdict(list)
         self.on_dose: list[Callable[[Frame, Flags], None]] = []
         self._daily: list[RunningTotal] = []
         self._total = cache(self._start_total)
@@ -82,15 +94,15 @@ class History:
         self.times_received = cache(self._start_times_received)
 
         def live(reader: Callable[..., Callable[[Frame], OneOrMany]]) -> Callable[..., Meaning]:
-            return cache(lambda *args: Meaning(reader(*args), Changes.ANY_TIME))
+            return cache(lambda *args: Meaning(reader(*args), Changes.ON_CONTACT))
 
         scope.define("missed_days", cache(self._missed_days))
         scope.define("adherence", self._adherence)
         scope.define("adherence_after", cache(self._adherence_after))
         scope.define("received", live(lambda x: _any_of(self.times_received(x))))
         scope.define("times_received", live(lambda x: _all_of(self.times_received(x))))
-        scope.define("days_since_reached", live(lambda x: self._days_since(self.on_reach[x])))
-        scope.define("days_since_attempt", live(lambda x: self._days_since(self.on_attempt[x])))
+        scope.define("days_since_reached", cache(lambda x: self._days_since(self.on_reach[x])))
+        scope.define("days_since_attempt", cache(lambda x: self._days_since(self.on_attempt[x])))
         scope.define("contacts", live(lambda days: self._recent(True, days)))
         scope.define("attempts", live(lambda days: self._recent(False, days)))
 
@@ -135,23 +147,29 @@ class History:
 
     def _adherence_after(self, action: str, days: int) -> Meaning:
         doses = DosesAfter(self._size, days, self._run_days)
-        self.on_reach[action].append(doses.note)
+        self.on_reach[action].append(doses.mark)
         self.on_dose.append(doses.record)
         return Meaning(doses.read, Changes.EACH_STEP)
 
     def _start_times_received(self, action: str) -> OneOrMany:
-        total = RunningTotal(self._size, np.int64)
-        self.on_reach[action].append(total.add_one)
-        return total.total
+        times = np.zeros(self._size, np.int64)
+        self.on_reach[action].append(Mark(Marking.COUNT, times))
+        return times
 
-    def _days_since(self, notes: list[Note]) -> Callable[[Frame], OneOrMany]:
-        last_ms = np.full(self._size, -np.inf)
-        notes.append(last_ms.__setitem__)
-        return lambda frame: np.floor((frame.now_ms - frame.of(last_ms)) / DAY_MS)
+    def _days_since(self, marks: list[Mark]) -> Meaning:
+        last_ms = np.full(self._size, -NEVER_MS)
+        marks.append(Mark(Marking.TIME, last_ms))
+
+        def read(frame: Frame) -> OneOrMany:
+            since_ms = frame.of(last_ms)
+            return np.where(since_ms < 0, np.inf, (frame.now_ms - since_ms) // DAY_MS)
+
+        return Meaning(read, Changes.ON_CONTACT, days_from_ms=last_ms)
 
     def _start_total(self, reached_only: bool) -> RunningTotal:
-        total = RunningTotal(self._size, np.int32)
-        (self.on_reach if reached_only else self.on_attempt)[""].append(total.add_one)
+        total = RunningTotal(self._size)
+        marks = self.on_reach if reached_only else self.on_attempt
+        marks[""].append(Mark(Marking.COUNT, total.total))
         self._daily.append(total)
         return total
 

@@ -26,7 +26,7 @@ class Responses:
         self._unprompted: Hazard | None = None
         self.count = np.zeros(scope.size, np.int32)
         self.opted_out = np.zeros(scope.size, np.bool_)
-        scope.define_value("responded", lambda frame: frame.of(self.count) > 0, Changes.ANY_TIME)
+        scope.define_value("responded", lambda frame: frame.of(self.count) > 0, Changes.ON_CONTACT)
 
     def start(self) -> None:
         if self._response is not None and self._response.rate_per_day.constant != 0:

@@ -1,6 +1,7 @@
 """What the names in expressions mean during a run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
@@ -21,12 +22,15 @@ class Changes(IntEnum):
     EACH_STEP = 1
     EACH_DAY = 2  # And each step: it is whichever comes first.
     EACH_HOUR = 3
-    ANY_TIME = 4
+    ON_CONTACT = 4  # And whenever anything else happens to that patient.
+    ANY_TIME = 5
+    WITH_OTHERS = 6  # Even within an instant, as other patients are contacted.
 
 
 class Meaning(NamedTuple):
     read: Reader
     changes: Changes
+    days_from_ms: Ints | None = None  # It also changes at each whole day from these times.
 
 
 # Takes the literal arguments of a name. Asking for a history is what starts recording it.
@@ -46,7 +50,8 @@ class Scope:
         self.least_change = Changes.NEVER
         self._definitions: dict[str, Definition] = {}
         self._on_contact: dict[str, Definition] = {}
-        self._terms: list[Term] = []
+        self._terms: dict[tuple[int, object], Term] = {}
+        self.on_forget: list[Callable[[], None]] = []
 
     def define(self, name: str, definition: Definition) -> None:
         self._definitions[name] = definition
@@ -91,13 +96,13 @@ class Scope:
 
     def term(self, expression: Expression, purpose: str, check: Check = Compiled.chances) -> "Term":
         """Bind an expression on a contact. `check` is how to read it: as chances, say."""
-        compiled = self.bind(expression, purpose, on_contact=True)
-        changes = [self.meaning(name, on_contact=True).changes for name in expression.references]
-        if expression.draws:
-            changes.append(Changes.ANY_TIME)
-        term = Term(self, compiled, check, max([*changes, self.least_change]))
-        self._terms.append(term)
-        return term
+        # Without draws, an expression means the same wherever it is used.
+        key = id(expression), purpose if expression.draws else check
+        if key not in self._terms:
+            compiled = self.bind(expression, purpose, on_contact=True)
+            meanings = [self.meaning(name, on_contact=True) for name in expression.references]
+            self._terms[key] = Term(self, compiled, check, meanings)
+        return self._terms[key]
 
     def everybody(self, now_ms: int, occurrence: int = 0, ending: bool = False) -> Frame:
         return Frame(self.rows, occurrence, now_ms, ending, everybody=True)
@@ -108,8 +113,8 @@ class Scope:
 
     def forget(self) -> None:
         """Patients have advanced, so what was remembered for the step no longer holds."""
-        for term in self._terms:
-            term.forget()
+        for forget in self.on_forget:
+            forget()
 
 
 class Term:
@@ -119,40 +124,53 @@ class Term:
     for as long as the value cannot change.
     """
 
-    def __init__(self, scope: Scope, compiled: Compiled, check: Check, changes: Changes) -> None:
+    def __init__(
+        self, scope: Scope, compiled: Compiled, check: Check, meanings: Sequence[Meaning]
+    ) -> None:
         self.expression = compiled.expression
         self.constant = compiled.expression.constant
-        self._scope = scope
-        self._compiled = compiled
-        self._check = check
-        self._changes = changes
-        self._from_ms = self._until_ms = 0
-        self._remembered: OneOrMany = None
+        self._scope, self._compiled, self._check = scope, compiled, check
+        changes = {scope.least_change, *(meaning.changes for meaning in meanings)}
+        self.changes = max(changes | {Changes.ON_CONTACT} if self.expression.draws else changes)
+        self._period_ms = NEVER_MS
+        if changes & {Changes.EACH_HOUR, Changes.EACH_DAY}:
+            self._period_ms = HOUR_MS if Changes.EACH_HOUR in changes else DAY_MS
+        self._days_from_ms = [m.days_from_ms for m in meanings if m.days_from_ms is not None]
+        self._until_ms = 0
+        self._remembered: Floats | None = None
+        if self.changes > Changes.NEVER:
+            scope.on_forget.append(self._forget)
 
     def many(self, rows: Ints, now_ms: OneOrMany, occurrence: OneOrMany) -> OneOrMany:
         return self._check(self._compiled, Frame(rows, occurrence, now_ms))
 
-    def one(self, row: int, now_ms: int, occurrence: float) -> OneOrMany:
-        if not self._from_ms <= now_ms < self._until_ms:
-            self._remember(now_ms)
-        if self._remembered is not None:
-            return self._remembered[row]
-        return self.many(np.array([row], np.int64), now_ms, int(occurrence)).item()
+    def one(self, row: int, now_ms: int, occurrence: float) -> float:
+        """Time must not go back from one call to the next."""
+        column = self.remembered(now_ms)[0]
+        if column is None:
+            return float(self.many(np.array([row], np.int64), now_ms, int(occurrence))[0])
+        return column.item(row)
 
-    def forget(self) -> None:
-        if self._changes > Changes.NEVER:
-            self._until_ms = 0
+    def remembered(self, now_ms: int) -> tuple[Floats | None, int]:
+        """Everybody's values, if they can be kept, and until when unless the step ends first."""
+        if now_ms >= self._until_ms and self.changes < Changes.ON_CONTACT:
+            self._until_ms, self._remembered = self._period_ends_ms(now_ms), None
+            with suppress(InputError):  # A bad value matters only for a patient who is contacted.
+                values = self._check(self._compiled, self._scope.everybody(now_ms))
+                self._remembered = np.array(values, np.float64)
+        return self._remembered, self._until_ms
 
-    def _remember(self, now_ms: int) -> None:
-        self._from_ms, self._until_ms, self._remembered = 0, NEVER_MS, None
-        if self._changes == Changes.ANY_TIME:
-            return
-        if self._changes >= Changes.EACH_DAY:
-            period_ms = HOUR_MS if self._changes == Changes.EACH_HOUR else DAY_MS
-            self._from_ms = now_ms - now_ms % period_ms
-            self._until_ms = self._from_ms + period_ms
-        try:
-            values = self._check(self._compiled, self._scope.everybody(now_ms))
-        except InputError:
-            return  # A bad value matters only for a patient who is contacted.
-        self._remembered = np.array(values).data
+    def holds_until_ms(self, rows: Ints, now_ms: int) -> OneOrMany:
+        """When these patients' values may next change, if nothing happens to them."""
+        if self.changes > Changes.ON_CONTACT:
+            return now_ms + 1
+        until_ms: OneOrMany = self._period_ends_ms(now_ms)
+        for from_ms in self._days_from_ms:
+            until_ms = np.minimum(until_ms, now_ms + DAY_MS - (now_ms - from_ms[rows]) % DAY_MS)
+        return until_ms
+
+    def _period_ends_ms(self, now_ms: int) -> int:
+        return now_ms - now_ms % self._period_ms + self._period_ms
+
+    def _forget(self) -> None:
+        self._until_ms = 0

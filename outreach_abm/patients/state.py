@@ -25,7 +25,7 @@ class UserState:
             if name not in set_by_actions:
                 scope.define_column(name, column, Changes.EACH_STEP)
             elif variables[name].observed:
-                scope.define_column(name, column, Changes.ANY_TIME)
+                scope.define_column(name, column, Changes.ON_CONTACT)
             else:
                 self._define_hidden(name, column)
 

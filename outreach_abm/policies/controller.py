@@ -74,7 +74,6 @@ class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore
         for wake in count():
             now_ms = spec.wake_after(now_ms)
             yield Moment(self._board.env, now_ms, phase)
-            self._board.catch_up(now_ms)
             frame = self._board.cohort.enrollment.reachable(now_ms, wake)
             if spec.once:
                 frame = frame.only(~frame.of(self._seen))

@@ -8,6 +8,7 @@ import numpy as np
 from outreach_abm.core.arrays import Column, Ints
 from outreach_abm.core.records import Flag
 from outreach_abm.core.units import NEVER_MS
+from outreach_abm.patients.history import Mark, Marking
 from outreach_abm.policies.base import NONE, Choices, Lottery, Observer, Order, Policy
 from outreach_abm.policies.blocks import Blocks
 from outreach_abm.policies.rules import RuleList
@@ -55,9 +56,10 @@ class Staged(Policy):
         self._action = np.full(observer.size, NONE)
         self._assigned_ms = np.zeros(observer.size, np.int64)
         self._closed_ms: dict[int, Ints] = {}
-        for number in set(observer.numbers(self.actions).tolist()) - {NONE}:
-            self._closed_ms[number] = np.zeros(observer.size, np.int64)
-            observer.board.book.closing_times[number].append(self._closed_ms[number])
+        for name in dict.fromkeys(self.actions):
+            if (number := observer.numbers([name]).item()) != NONE:
+                closed_ms = self._closed_ms[number] = np.zeros(observer.size, np.int64)
+                observer.history.on_closing[name].append(Mark(Marking.EARLIEST_TIME, closed_ms))
 
     def decide(self, frame: Frame, order: Order) -> None:
         now_ms = int(frame.now_ms)

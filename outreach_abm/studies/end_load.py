@@ -39,7 +39,7 @@ def _end_load(team: Team, daily: dict[str, Floats]) -> float | None:
     growth = _growth_of_orders(daily, first_day)
     done = daily["orders"].sum() - daily["backlog"][-1]
     if (calls := daily.get("inbound.calls")) is not None and calls.any():
-        waiting = len(team.line.callers) + len(team.line.patients)
+        waiting = team.line.waiting
         growth += waiting * calls[first_day:].sum() / calls.sum()
         done += calls.sum() - waiting
     each_ms = worked_ms.sum() / max(done, 1)

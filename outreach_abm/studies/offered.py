@@ -84,7 +84,7 @@ class _Meter:
     def _drain(self) -> None:
         """Read calls on their own day, while what each patient needs is as it was."""
         for team in self._model.board.teams:
-            team.tape.drain()
+            team.drain()
             team.line.tape.drain()
         self._model.board.journal.drain()
 
@@ -146,7 +146,9 @@ class _Meter:
                 rostered_h,
                 load,
                 busiest_week_load,
-                len(channel.lanes.without_skill) if isinstance(channel, Team) and not skill else 0,
+                int(channel.lanes.without_skill.sum())
+                if isinstance(channel, Team) and not skill
+                else 0,
             )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from outreach_abm.core.draws import Draws
+from outreach_abm.core.draws import Draws, uniform_of
 
 COUNT = 100_000
 ROWS = np.arange(COUNT)
@@ -39,7 +39,9 @@ SEQUENCES = {
     "occurrences": lambda: draw(rows=NOBODY, occurrence=ROWS),
     "both": lambda: draw(occurrence=ROWS),
     "every 1024th patient": lambda: draw(rows=ROWS * 1024),
-    "purposes": lambda: Draws(1, 0).streams([*map(str, range(COUNT))]).uniform(NOBODY[:1]).ravel(),
+    "purposes": lambda: uniform_of(
+        np.zeros(COUNT, np.uint64), np.array([*map(Draws(1, 0).key, map(str, range(COUNT)))])
+    ),
     "in turn": draw_in_turn,
 }
 
@@ -97,8 +99,6 @@ def test_luck_is_the_same_in_any_order_and_company():
     assert some.tolist() == [70, 3, 99_999, 3]
     each = [draw(occurrence=turn)[row] for turn, row in enumerate(some)]
     assert draw(rows=some, occurrence=np.arange(4)).tolist() == each
-    together = Draws(1, 0).streams(["talk", "answer"]).uniform(ROWS)
-    assert (together == [draw(purpose="talk"), draw()]).all()
 
 
 def test_a_generator_starts_afresh_whatever_came_before():

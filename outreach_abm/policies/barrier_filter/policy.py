@@ -1,10 +1,9 @@
 """Sends each patient the message that is expected to help most, or rests them."""
 
-from functools import partial
-
 import numpy as np
 
 from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
+from outreach_abm.patients.history import Mark, Marking
 from outreach_abm.policies.barrier_filter.beliefs import Beliefs, States
 from outreach_abm.policies.barrier_filter.habituation import NO_REST, after_day
 from outreach_abm.policies.barrier_filter.pooled import Pooled
@@ -50,15 +49,15 @@ class BarrierFilter(Policy):
         self._cycle, self._trial_chance = NO_REST, 0.0
         self._days = self._doses_seen = 0
         self._arrived = np.full(size, NONE)  # Today's message, as a position in `actions`.
-        self._contacted = np.zeros(size, np.bool_)  # Today, by anything.
+        self._contacted = np.zeros(size, np.int64)  # Today, by anything.
         self._patterns = np.zeros(size, np.int64)
         # Days in a row with a message from these actions, and without one.
         self._streak, self._idle = np.zeros(size, np.int64), np.full(size, 1 << 30)
         self._sent, self._reached = np.ones(len(self.actions)), np.ones(len(self.actions))
         history = observer.history
         for position, name in enumerate(self.actions):
-            history.on_reach[name].append(partial(_note, self._arrived, position))
-        history.on_reach[""].append(partial(_note, self._contacted, True))
+            history.on_reach[name].append(Mark(Marking.VALUE, self._arrived, position))
+        history.on_reach[""].append(Mark(Marking.VALUE, self._contacted, 1))
         history.on_dose.append(self._observe_doses)
 
     @property
@@ -169,15 +168,11 @@ class BarrierFilter(Policy):
         self._trial_chance = max(1 - ease / _WEAK_EASE, 0) * _MOST_TRIALS
 
     def _close_day(self) -> None:
-        self._patterns = after_day(self._patterns, self._contacted)
+        self._patterns = after_day(self._patterns, self._contacted != 0)
         self._pooled.pass_night(self._patterns[self._seated])
         got = self._arrived != NONE
         self._reached += np.bincount(self._arrived[got], minlength=len(self._reached))
         self._streak = (self._streak + 1) * got
         self._idle = (self._idle + 1) * ~got
         self._arrived.fill(NONE)
-        self._contacted.fill(False)
-
-
-def _note(column: OneOrMany, value: int, rows: OneOrMany, _at_ms: OneOrMany) -> None:
-    column[rows] = value
+        self._contacted.fill(0)

@@ -10,6 +10,7 @@ from outreach_abm.core.arrays import Flags, Floats, OneOrMany
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.patients.barriers import Ease, dose_chance, eases_on, strongest
 from outreach_abm.patients.fading import Fading
+from outreach_abm.patients.history import Mark, Marking
 from outreach_abm.policies.base import Observer
 from outreach_abm.policies.index.assumptions import Assumptions, Expected
 from outreach_abm.scenario import schema
@@ -37,7 +38,7 @@ class KnownAction:
             self.protects.append((protection, assumptions.expect(protects.by)))
         self.fading = [*self.eases, *self.protects]
         self.reached_ms = np.full(size, -1)
-        assumptions.observer.history.on_reach[name].append(self.reached_ms.__setitem__)
+        assumptions.observer.history.on_reach[name].append(Mark(Marking.TIME, self.reached_ms))
 
 
 class Profiles:

@@ -5,11 +5,11 @@ from collections import deque
 
 import numpy as np
 
-from outreach_abm.channels.outbox import Outbox
+from outreach_abm.channels.channel import Outbox
 from outreach_abm.channels.team import Team
 from outreach_abm.core.arrays import Column, Flags, Floats, Ints, as_labels
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS
-from outreach_abm.patients.history import RunningTotal
+from outreach_abm.patients.history import Mark, Marking
 from outreach_abm.policies.index.assumptions import Assumptions
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
@@ -28,20 +28,20 @@ class Answering:
 
         spec, observer = model.channels[name], assumptions.observer
         self._prior = assumptions.expect(spec.answer if spec.kind == "call" else spec.delivered)
-        self._tried = RunningTotal(observer.size, np.int32)
-        self._reached = RunningTotal(observer.size, np.int32)
+        self._tried = np.zeros(observer.size, np.int64)
+        self._reached = np.zeros(observer.size, np.int64)
         if self._prior.is_sampled:
             for other, channel in model.channels.items():
                 if chance(channel) == chance(spec):
-                    observer.history.on_attempt[other].append(self._tried.add_one)
-                    observer.history.on_reach[other].append(self._reached.add_one)
+                    observer.history.on_attempt[other].append(Mark(Marking.COUNT, self._tried))
+                    observer.history.on_reach[other].append(Mark(Marking.COUNT, self._reached))
 
     def chance(self, frame: Frame) -> Floats:
         mean, variance = self._prior.moments(frame)
         weight = np.clip(mean * (1 - mean) / np.maximum(variance, 1e-12) - 1, 0.1, 1e9)
         # A patient who calls in is reached without being tried.
-        tried = np.maximum(self._tried.total, self._reached.total)
-        chance: Floats = (weight * mean + self._reached.total) / (weight + tried)
+        tried = np.maximum(self._tried, self._reached)
+        chance: Floats = (weight * mean + self._reached) / (weight + tried)
         return chance
 
 
@@ -62,7 +62,7 @@ class Capacity:
         for action, spec in model.actions.items():
             if spec.channel == name and (spec.retry or self._spec.retry).attempts > 1:
                 self._tried_ms[action] = tried_ms = np.zeros(observer.size, np.int64)
-                observer.history.on_attempt[action].append(tried_ms.__setitem__)
+                observer.history.on_attempt[action].append(Mark(Marking.TIME, tried_ms))
 
     @property
     def price(self) -> float:
@@ -105,7 +105,7 @@ class Capacity:
         """Whose attempt the action's hours and the limits would allow before the next wake."""
         board = self._observer.board
         runtime = board.actions[board.action_numbers[action]]
-        allowed_ms = runtime.channel.allowed_from(runtime, frame.index, int(frame.now_ms))
+        allowed_ms = runtime.allowed_from(frame.index, int(frame.now_ms))
         return np.broadcast_to(allowed_ms < until_ms, len(frame.rows))
 
     def fit(self, rows: Ints, minutes: Floats, frame: Frame, until_ms: int) -> Flags:
@@ -115,9 +115,9 @@ class Capacity:
             waiting = self._observer.reader("open", action.name)(frame)
             waiting = waiting & self.may_go(action.name, frame, until_ms)
             if action.name in self._tried_ms:  # A retry that is not yet due takes no time.
-                tried = self._observer.board.book.attempts.reshape(-1, len(frame.rows))
+                tried = self._observer.board.attempts_made(action.number)
                 due_ms = self._tried_ms[action.name] + action.retry_after_ms
-                waiting &= (tried[action.number] == 0) | (due_ms < until_ms)
+                waiting &= (tried == 0) | (due_ms < until_ms)
             backlog_min += waiting * self.attempt_min(action.name)
         fits = np.ones(len(rows), np.bool_)
         if self._needs:

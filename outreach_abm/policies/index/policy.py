@@ -4,6 +4,7 @@ import numpy as np
 
 from outreach_abm.core.arrays import Flags, Floats, Ints, as_labels
 from outreach_abm.core.units import DAY_MS
+from outreach_abm.patients.history import Mark, Marking
 from outreach_abm.policies.base import NONE, Choices, Observer, Order, Policy
 from outreach_abm.policies.index.beliefs import Beliefs
 from outreach_abm.policies.index.capacity import Capacity
@@ -44,7 +45,7 @@ class Index(Policy):
         self._reached_ms = observer.board.cohort.enrollment.joined_ms.copy()
         if spec.longest_gap_ms is not None:
             for name in spec.actions:
-                observer.history.on_reach[name].append(self._reached_ms.__setitem__)
+                observer.history.on_reach[name].append(Mark(Marking.TIME, self._reached_ms))
 
     def _channel(self, action: str) -> Capacity:
         return self._capacity[self._model.actions[action].channel]

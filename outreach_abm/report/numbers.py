@@ -43,10 +43,12 @@ class Numbers:
             return change, ""
         return change, f"({self.text(low, '+')} to {self.text(high, '+')})"
 
-    def in_words(self, estimate: Estimate, more: str = "higher", less: str = "lower") -> str:
+    def in_words(
+        self, estimate: Estimate, more: str = "higher", less: str = "lower", unit: str = ""
+    ) -> str:
         """A difference, such as "2.7 points higher (2.6 to 2.8)"."""
         mean, low, high = estimate["mean"] or 0, estimate["low"], estimate["high"]
-        unit = " points" if self._unit else ""
+        unit = " points" if self._unit else unit
         text = f"{self.text(abs(mean))}{unit} {less if mean < 0 else more}"
         if low is None or high is None or low == high:
             return text

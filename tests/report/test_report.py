@@ -138,3 +138,12 @@ def test_the_answer_survives_a_report_that_cannot_be_written(tmp_path, monkeypat
     done = CliRunner().invoke(app, ["run", str(path), "--workers", "1", "--json"])
     assert (done.exit_code, json.loads(done.stdout)["report"]) == (0, None)
     assert "the report was not written" in done.stderr
+
+
+def test_a_later_variant_is_set_against_the_first(report):
+    variants = {"cheap": {}, "dear": {"actions.call.cost": 12}}
+    found = report({"half": HALF, "all": once("call")}, {"variants": variants}).finding
+    assert found.paragraphs[-1].endswith(
+        "From cheap/all to dear/all, there is no clear difference in response, "
+        "and total cost is 20 higher."
+    )

@@ -66,8 +66,7 @@ def _sentence(compared: Compared, table: GapTable, key: str, subject: str, among
     moves = gap["verdict"] in ("widens", "narrows") and _stands_out(gap["change"], count, among)
     effect = f"Against {gap['against']}, {key} {gap['verdict']}"
     if _stands_out(gap["gap"], count, among):
-        unit = unit_after(metric)
-        size = table.numbers.in_words(gap["gap"], f"{unit} higher".strip(), f"{unit} lower".strip())
+        size = table.numbers.in_words(gap["gap"], unit=unit_after(metric))
         return f"{subject} is {size} {own} than {other}." + f" {effect} that gap." * moves
     return f"{effect} the gap in {noun(metric)} between patients {own} and {other}." * moves
 

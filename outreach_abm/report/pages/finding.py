@@ -84,8 +84,7 @@ class Contest:
         return value + unit_after(self._metric)
 
     def _change(self, change: Estimate) -> str:
-        unit = unit_after(self._metric)
-        return self._numbers.in_words(change, f"{unit} higher".strip(), f"{unit} lower".strip())
+        return self._numbers.in_words(change, unit=unit_after(self._metric))
 
     def _margins(self) -> Iterator[str]:
         yield f"Under {self.best}, {noun(self._metric)} is {self._level(self.best)}."
@@ -124,3 +123,19 @@ class Contest:
             rivals = [key for key in (best, *self.ties) if key != cheapest]
             if all(clear_sign(compared.difference(key, cheapest, "cost")) for key in rivals):
                 yield f"Of the options that cannot be told apart, {cheapest} is the cheapest."
+
+
+def change_sentence(compared: Compared, key: str, other: str) -> str:
+    """What going from one option to another does to the leading metric, and to the cost."""
+    parts = []
+    for metric in dict.fromkeys((compared.lead.metric, "cost")):
+        change = compared.difference(key, other, metric)
+        is_share = metric != "cost" and compared.lead.is_share
+        numbers = Numbers(is_share, [compared.mean(key, metric)], [change])
+        if change["mean"] is None or change["mean"] == compared.mean(key, metric)["mean"] == 0:
+            continue
+        if change["low"] is None or clear_sign(change):
+            parts.append(f"{noun(metric)} is {numbers.in_words(change, unit=unit_after(metric))}")
+        else:
+            parts.append(f"there is no clear difference in {noun(metric)}")
+    return f"From {other} to {key}, {', and '.join(parts)}." * bool(parts)

@@ -40,7 +40,7 @@ def power_page(study: StoredStudy) -> tuple[Finding, list[Section]]:
     finding = Finding(
         title,
         [*paragraphs, "Power is the share of trials in which a test finds an effect.", str(method)],
-        warnings_of(flags),
+        warnings_of([*flags, *_untested(summary, sizes, test)]),
         [
             Tile(
                 f"Power with {name}",
@@ -53,6 +53,18 @@ def power_page(study: StoredStudy) -> tuple[Finding, list[Section]]:
     target = smallest["power"] if smallest else _USUAL_POWER
     charts = list(_charts(summary, sizes, tests[:_MOST_TESTS], target))
     return finding, [Section("Power of each test", charts), Section("All figures", details)]
+
+
+def _untested(summary: Mapping[str, Any], sizes: Mapping[str, str], test: str) -> Iterator[str]:
+    """Power is low for another reason than size, if many trials could not make the test."""
+    stage, _, name = test.partition(".")
+    for patients, size in sizes.items():
+        fits, trials = summary["fits"][size].get(stage, {}), summary["trials"][size]
+        if (count := fits.get("untested", {}).get(name, 0)) > trials / 20:
+            yield (
+                f"With {patients}, {count:,} of {trials:,} trials could not test {test}, and "
+                "count as finding nothing"
+            )
 
 
 def _by_test(stages: Mapping[str, Any]) -> dict[str, Any]:

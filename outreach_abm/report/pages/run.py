@@ -7,7 +7,7 @@ from outreach_abm.report.page import Finding, Section, Table
 from outreach_abm.report.pages.compared import Compared
 from outreach_abm.report.pages.costs import cost_section
 from outreach_abm.report.pages.equity import equity_section, for_whom
-from outreach_abm.report.pages.finding import Contest
+from outreach_abm.report.pages.finding import Contest, change_sentence
 from outreach_abm.report.pages.operations import Operations
 from outreach_abm.report.pages.words import flag_sentences, listed, noun, warnings_of
 
@@ -23,10 +23,7 @@ def run_page(compared: Compared) -> tuple[Finding, list[Section]]:
         groups = [list(compared.means)]
     contest = Contest(compared, groups[0])
     paragraphs = [*contest.paragraphs(), for_whom(compared, contest.best)]
-    for keys in groups[1:_MOST_VARIANTS]:
-        paragraphs.append(
-            f"In {compared.runs[keys[0]].variant}: {Contest(compared, keys).headline()}"
-        )
+    paragraphs += [_variant(compared, keys, groups[0]) for keys in groups[1:_MOST_VARIANTS]]
     if rest := [compared.runs[keys[0]].variant for keys in groups[_MOST_VARIANTS:]]:
         paragraphs.append(f"All figures, below, also has {listed(rest)}.")
     shown = _drawn(compared, contest.ranked)
@@ -48,6 +45,16 @@ def run_page(compared: Compared) -> tuple[Finding, list[Section]]:
         *operations.from_logs(contest.ranked[:1]),
         Section("All figures", list(_figures(compared))),
     ]
+
+
+def _variant(compared: Compared, keys: Sequence[str], first: Sequence[str]) -> str:
+    """Its own contest, and how its leader fares against the same policy in the first variant."""
+    contest = Contest(compared, keys)
+    runs = compared.runs[contest.best]
+    sentences = [f"In {runs.variant}: {contest.headline()}"]
+    for twin in (key for key in first if compared.runs[key].policy == runs.policy):
+        sentences.append(change_sentence(compared, contest.best, twin))
+    return " ".join(sentences)
 
 
 def warnings(compared: Compared) -> list[str]:

@@ -88,7 +88,7 @@ def _finding(summary: Json, equity: list[str]) -> Finding:
     else:
         close = ", but it is too close to call" * found["too_close_to_call"]
         title = f"It takes {found['staff']:,} {_unit(found)} on {channel}{under}{close}."
-    goals = [goal(target_of(text)).replace("=*", " is any value") for text in summary["targets"]]
+    goals = [goal(target_of(text)) for text in summary["targets"]]
     shift = f" Those added work this shift: {found['added']}." if found["added"] else ""
     paragraphs = [f"The target{'s are' if goals[1:] else ' is'} {listed(goals, 99)}.{shift}"]
     paragraphs += [f"{key}: {headline(each, channel)}" for key, each in answers.items()]

@@ -103,12 +103,15 @@ class _Grid:
         across = f"across {counted(len(ranked), 'point')}"
         across += "" if self._is_one else f" under {self._names[low]}"
         contest = Contest(compared, [low, high])
-        if contest.ties and contest.has_intervals:
+        if contest.ties and (contest.has_intervals or self._level(low) == self._level(high)):
             return f"There is no clear difference in {noun(metric)} {across}."
         return f"{label(metric)} ranges from {self._level(low)} to {self._level(high)} {across}."
 
     def range_sentences(self, ranked: Sequence[str]) -> Iterator[str]:
-        if len(ranked) > 1:
+        if (
+            len({self._compared.mean(key, self._compared.lead.metric)["mean"] for key in ranked})
+            > 1
+        ):
             compared = self._compared
             top, bottom = (
                 ("lowest", "highest") if compared.better == "lower" else ("highest", "lowest")
@@ -136,7 +139,8 @@ class _Grid:
             won.setdefault(policy, []).append(self._point(keys[0]))
         top = "best" if compared.better else "highest"
         for policy, points in won.items():
-            where = "every point" if len(won) == 1 else listed(points)
+            everywhere = "any point" if policy is None else "every point"
+            where = everywhere if len(won) == 1 else listed(points)
             if policy is None:
                 yield f"There is no clear difference between the leading policies at {where}."
             else:

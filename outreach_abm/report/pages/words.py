@@ -38,7 +38,8 @@ def _words(metric: str) -> tuple[str, str]:
     if name not in _WORDS:
         return metric, "" if channel else "mean over patients"
     noun, unit = _WORDS[name]
-    return noun + f" on {channel}" * bool(channel) + f" where {group[:-1]}" * bool(group), unit
+    among = f" for every {group[:-3]}" if group.endswith("=*]") else f" where {group[:-1]}"
+    return noun + f" on {channel}" * bool(channel) + among * bool(group), unit
 
 
 def noun(metric: str) -> str:

@@ -135,7 +135,7 @@ def predict_scenario(options: Options, request: Request, save: str | Path | None
 
 def _chosen_arm(options: Options, request: Request) -> Arm:
     if request.by:
-        changes = options.set or {}
+        changes = options.changes()
         if isinstance(changes, Mapping):
             options = replace(options, set={**changes, "report.by": list(request.by)})
         else:

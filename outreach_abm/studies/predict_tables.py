@@ -76,7 +76,7 @@ def read_diary(
     ends_ms = np.where(later[END] == NEVER_MS, onset_ms, later[END])[kept] - zero_ms
     entries = replay.lapse_entries(lapse_rows[kept], onset_ms[kept] - zero_ms, prompts)
     reported_ms = later[REPORTED][kept]
-    known_ms = np.where(reported_ms == NEVER_MS, entries.known_ms, reported_ms - zero_ms)
+    known_ms: OneOrMany = np.where(reported_ms == NEVER_MS, entries.known_ms, reported_ms - zero_ms)
     known_ms = pd.Series(known_ms).groupby(entries.rows).cummax().to_numpy(np.int64)
     start = date.fromordinal(_EPOCH + zero_ms // DAY_MS)
     diary = Diary(

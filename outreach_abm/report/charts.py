@@ -1,7 +1,7 @@
 """Plotly charts in one theme. Give these functions plain text: they escape it."""
 
 import html
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from math import isfinite
@@ -19,7 +19,7 @@ COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#000000", "#56B4E9", "#D5
 # Lines differ by dash as well, for gray print and for when the colors repeat.
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross")
-INK, MUTED, _GRID, _RULE = "#1F2933", "#5F6B76", "#E9ECEF", "#D3D9DF"
+INK, MUTED, _GRID = "#1F2933", "#5F6B76", "#E9ECEF"
 _AXIS = {"gridcolor": _GRID, "linecolor": "#AEB6BE", "zeroline": False, "automargin": True}
 _AXIS |= {"title": {"font": {"size": 12, "color": MUTED}, "standoff": 10}, "fixedrange": True}
 _AXIS |= {"exponentformat": "none", "separatethousands": True, "tickcolor": "#AEB6BE"}
@@ -36,7 +36,7 @@ _LAYOUT = {
     "yaxis": _AXIS | {"ticklabelstandoff": 4},
 }
 THEME = {"layout": _LAYOUT}
-_NUMBER = ",.4~r"
+HOVER_FORMAT = ",.4~r"
 
 
 class Figure(dict[str, Any]):
@@ -113,7 +113,7 @@ def add_line(chart: "Figure | go.Figure", name: str, estimates: pd.DataFrame, st
         compact, (estimates.index, *(estimates[n] for n in Estimate.__annotations__))
     )
     banded = [at for at, ends in enumerate(zip(lows, highs, strict=True)) if None not in ends]
-    _add(
+    add_trace(
         chart,
         "scatter",
         x=[along[at] for at in banded + banded[::-1]],
@@ -125,7 +125,7 @@ def add_line(chart: "Figure | go.Figure", name: str, estimates: pd.DataFrame, st
         showlegend=False,
         hoverinfo="skip",
     )
-    _add(
+    add_trace(
         chart,
         "scatter",
         x=along,
@@ -135,7 +135,7 @@ def add_line(chart: "Figure | go.Figure", name: str, estimates: pd.DataFrame, st
         legendgroup=as_text(name),
         showlegend=True,
         line={"color": style.color, "dash": style.dash, "width": 2},
-        yhoverformat=_NUMBER,
+        yhoverformat=HOVER_FORMAT,
     )
 
 
@@ -147,7 +147,7 @@ def add_marks(
     style: Style,
 ) -> None:
     """Open diamonds for figures from elsewhere, to set beside a line. They are not in the key."""
-    _add(
+    add_trace(
         chart,
         "scatter",
         x=list(x),
@@ -174,7 +174,7 @@ def add_points(
         for axis, estimates in (("x", x), ("y", y))
         if any(each["low"] is not None for each in estimates)
     }
-    _add(
+    add_trace(
         chart,
         "scatter",
         x=compact(each["mean"] for each in x),
@@ -185,8 +185,8 @@ def add_points(
         cliponaxis=False,
         marker=style.marker,
         line={"color": style.color, "dash": style.dash, "width": 2},
-        xhoverformat=_NUMBER,
-        yhoverformat=_NUMBER,
+        xhoverformat=HOVER_FORMAT,
+        yhoverformat=HOVER_FORMAT,
         **whiskers,
     )
 
@@ -201,78 +201,6 @@ def add_rule(chart: Figure, axis: str, at: float, label: str = "") -> None:
         font = {"size": 11, "color": MUTED}
         shape["label"] = {"text": as_text(label), "textposition": "start", "font": font}
     chart.layout.setdefault("shapes", []).append(shape)
-
-
-def dot_chart(
-    axis: Axis,
-    rows: Sequence[str],
-    series: Mapping[str, Sequence[Estimate]],
-    styles: Mapping[str, Style] | None = None,
-) -> Figure:
-    """A row for each label, and in it a dot with its interval for each of the series."""
-    styles = styles or styles_for(series)
-    row_px = 28 + 13 * len(series)
-    chart = _labeled_rows(axis, rows, row_px, len(series))
-    across = {
-        "type": "line",
-        "xref": "paper",
-        "x0": 0,
-        "x1": 1,
-        "line": {"color": _RULE, "width": 1},
-    }
-    chart.layout["shapes"] = [{"y0": row, "y1": row, **across} for row in range(1, len(rows))]
-    for number, (name, estimates) in enumerate(series.items()):
-        down = (27 + 13 * number) / row_px
-        places = [exactly(row + down) for row in range(len(rows))]
-        add_points(chart, name, estimates, places, styles[name])
-        chart.data[-1]["hoverinfo"] = "x+name"
-    return chart
-
-
-def bar_chart(
-    axis: Axis, rows: Sequence[str], series: Mapping[str, Sequence[float]], colors: Sequence[str]
-) -> Figure:
-    """A stacked bar for each label."""
-    chart = _labeled_rows(axis, rows, 40, len(series))
-    chart.layout["barmode"] = "stack"
-    chart.layout["legend"]["traceorder"] = "normal"
-    for (name, values), color in zip(series.items(), colors, strict=True):
-        _add(
-            chart,
-            "bar",
-            orientation="h",
-            x=compact(values),
-            y=[row + 0.66 for row in range(len(rows))],
-            width=0.36,
-            name=as_text(name),
-            showlegend=True,
-            marker={"color": color},
-            hoverinfo="x+name",
-            xhoverformat=_NUMBER,
-        )
-    return chart
-
-
-def heat_chart(x: Axis, rows: Sequence[str], values: Iterable[Iterable[float]]) -> Figure:
-    """A strip of cells for each label, with the first from 0 to 1 along `x`."""
-    chart = plain_chart(x, Axis(""))
-    chart.layout["height"] = 80 + 26 * len(rows)
-    chart.layout["yaxis"] |= {"autorange": "reversed", "showgrid": False, "type": "category"}
-    _add(
-        chart,
-        "heatmap",
-        z=[compact(row) for row in values],
-        x0=0.5,
-        y=list(map(as_text, rows)),
-        zmin=0,
-        xgap=1,
-        ygap=1,
-        colorscale=[[0, "#F3F6F9"], [0.5, "#56B4E9"], [1, "#00426B"]],
-        colorbar={"thickness": 10, "outlinewidth": 0, "xpad": 4, "ypad": 0},
-        hoverinfo="y+z",
-        zhoverformat=",.3~r",
-    )
-    return chart
 
 
 def exactly(value: float | None) -> Estimate:
@@ -292,7 +220,7 @@ def compact(values: Iterable[float | None]) -> list[float | None]:
     return [float(f"{v:.7g}") if v is not None and isfinite(v) else None for v in values]
 
 
-def _add(chart: "Figure | go.Figure", kind: str, **properties: Any) -> None:
+def add_trace(chart: "Figure | go.Figure", kind: str, **properties: Any) -> None:
     chart.add_trace({"type": kind, **properties})
 
 
@@ -307,18 +235,3 @@ def _whiskers(estimates: Sequence[Estimate], style: Style) -> dict[str, Any]:
         "thickness": 1.5,
         "width": 0,
     }
-
-
-def _labeled_rows(axis: Axis, rows: Sequence[str], row_px: int, series: int) -> Figure:
-    """Each label stands above its row, so that a long one leaves a phone room for the chart."""
-    chart = plain_chart(axis, Axis("", limits=(len(rows), 0)))
-    chart.layout["height"] = 72 + 24 * -(-series // 3) + row_px * len(rows)
-    chart.layout["xaxis"]["showgrid"] = True
-    chart.layout["yaxis"]["visible"] = False
-    chart.layout["margin"]["l"] = 10
-    place = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "top", "yshift": -1}
-    chart.layout["annotations"] = [
-        {"text": as_text(text), "y": row, "bgcolor": "white", "showarrow": False, **place}
-        for row, text in enumerate(rows)
-    ]
-    return chart

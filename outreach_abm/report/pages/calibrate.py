@@ -1,11 +1,12 @@
 """The page of a fit of parameters."""
 
 from outreach_abm.report.calibration import fit_lines
-from outreach_abm.report.charts import Axis, add_rule, dot_chart, scaled
+from outreach_abm.report.charts import Axis, add_rule, scaled
 from outreach_abm.report.page import Block, Chart, Code, Finding, Section, Table, Tile, blocks_of
 from outreach_abm.report.pages.assumptions import assumptions_section
 from outreach_abm.report.pages.targets import estimate_in
 from outreach_abm.report.pages.words import flag_sentences, label, listed, noun, warnings_of
+from outreach_abm.report.row_charts import dot_chart
 from outreach_abm.store.stored_study import StoredStudy
 from outreach_abm.studies.calibrate_parameters import ParameterFit
 

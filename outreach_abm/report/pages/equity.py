@@ -6,13 +6,14 @@ from scipy.special import stdtrit
 
 from outreach_abm.analysis.equity import clear_sign, group_metric
 from outreach_abm.analysis.intervals import Estimate
-from outreach_abm.report.charts import Axis, add_rule, dot_chart, scaled
+from outreach_abm.report.charts import Axis, add_rule, scaled
 from outreach_abm.report.equity import GapTable, equity_measures, gap_tables
 from outreach_abm.report.measures import Measure, measure_named
 from outreach_abm.report.numbers import UNDEFINED
 from outreach_abm.report.page import Block, Chart, Section, Table
 from outreach_abm.report.pages.compared import Compared
 from outreach_abm.report.pages.words import axis_of, label, listed, noun, unit_after
+from outreach_abm.report.row_charts import dot_chart
 
 _MOST_GROUPS = 8
 _MOST_SENTENCES = 4

@@ -11,19 +11,10 @@ from outreach_abm.analysis.intervals import Estimates, bands
 from outreach_abm.core.arrays import Floats, Ints
 from outreach_abm.core.errors import Place
 from outreach_abm.core.units import NEVER_MS
-from outreach_abm.report.charts import (
-    Axis,
-    Figure,
-    Style,
-    add_line,
-    bar_chart,
-    dot_chart,
-    heat_chart,
-    plain_chart,
-    scaled,
-)
+from outreach_abm.report.charts import Axis, Figure, Style, add_line, plain_chart, scaled
 from outreach_abm.report.numbers import UNDEFINED
 from outreach_abm.report.page import Block, Chart, Section
+from outreach_abm.report.row_charts import bar_chart, dot_chart, heat_chart
 from outreach_abm.scenario.context import DEFAULT_START, Context
 from outreach_abm.scenario.nodes import Scalar
 from outreach_abm.scenario.times import calendar_date

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from outreach_abm.report.charts import Axis, add_rule, dot_chart, scaled
+from outreach_abm.report.charts import Axis, add_rule, scaled
 from outreach_abm.report.numbers import UNDEFINED, Numbers
 from outreach_abm.report.page import Chart, Finding, Section, Tile, blocks_of
 from outreach_abm.report.pages.run import MOST_DRAWN
 from outreach_abm.report.pages.words import flag_sentences, warnings_of
 from outreach_abm.report.power import power_lines
+from outreach_abm.report.row_charts import dot_chart
 from outreach_abm.store.stored_study import StoredStudy
 
 _USUAL_POWER = 0.8
@@ -64,6 +65,11 @@ def _untested(summary: Mapping[str, Any], sizes: Mapping[str, str], test: str) -
             yield (
                 f"With {patients}, {count:,} of {trials:,} trials could not test {test}, and "
                 "count as finding nothing"
+            )
+        if (count := fits.get("separated", 0)) > trials / 20:
+            yield (
+                f"With {patients}, {count:,} of {trials:,} fits were separated, as when nobody "
+                "in an arm responds. Wald's test can then miss even a large effect"
             )
 
 

@@ -7,7 +7,6 @@ from outreach_abm.report.charts import (
     MUTED,
     Axis,
     add_points,
-    dot_chart,
     exactly,
     plain_chart,
     scaled,
@@ -18,6 +17,7 @@ from outreach_abm.report.page import Chart, Finding, Section, Tile, blocks_of
 from outreach_abm.report.pages.run import MOST_DRAWN
 from outreach_abm.report.pages.words import warnings_of
 from outreach_abm.report.prediction import prediction_lines
+from outreach_abm.report.row_charts import dot_chart
 from outreach_abm.store.stored_study import StoredStudy
 
 _MOST_SOURCES = 10

@@ -5,13 +5,14 @@ from typing import Any
 
 from outreach_abm.analysis.equity import clear_sign
 from outreach_abm.analysis.intervals import estimates
-from outreach_abm.report.charts import Axis, add_rule, dot_chart, scaled, styles_for
+from outreach_abm.report.charts import Axis, add_rule, scaled, styles_for
 from outreach_abm.report.numbers import Numbers
 from outreach_abm.report.page import Chart, Finding, Section, blocks_of
 from outreach_abm.report.pages.operations import Operations
 from outreach_abm.report.pages.run import MOST_DRAWN
 from outreach_abm.report.pages.words import flag_sentences, listed, noun, warnings_of
 from outreach_abm.report.rollout import trial_lines
+from outreach_abm.report.row_charts import dot_chart
 from outreach_abm.store.stored_study import StoredStudy
 
 _WHERE = {"trial": "In the trial", "rollout": "At rollout"}

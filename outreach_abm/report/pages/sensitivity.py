@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from outreach_abm.analysis.equity import clear_sign
-from outreach_abm.report.charts import Axis, add_rule, dot_chart, scaled
+from outreach_abm.report.charts import Axis, add_rule, scaled
 from outreach_abm.report.measures import measure_named
 from outreach_abm.report.numbers import Numbers
 from outreach_abm.report.page import Block, Chart, Finding, Section, Table, blocks_of
 from outreach_abm.report.pages.assumptions import assumptions_section
 from outreach_abm.report.pages.words import axis_of, counted, label, listed, noun, warnings_of
+from outreach_abm.report.row_charts import dot_chart
 from outreach_abm.report.sensitivity import (
     INDEX_KEYS,
     decision_lines,

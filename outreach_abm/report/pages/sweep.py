@@ -104,7 +104,8 @@ class _Grid:
         across += "" if self._is_one else f" under {self._names[low]}"
         contest = Contest(compared, [low, high])
         if contest.ties and (contest.has_intervals or self._level(low) == self._level(high)):
-            return f"There is no clear difference in {noun(metric)} {across}."
+            ends = f"the highest and lowest {noun(metric).removeprefix('the ')}"
+            return f"There is no clear difference between {ends} {across}."
         return f"{label(metric)} ranges from {self._level(low)} to {self._level(high)} {across}."
 
     def range_sentences(self, ranked: Sequence[str]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import pandas as pd
 
 from outreach_abm.core.errors import InputError
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.store.reader import read_view
 
 
@@ -24,7 +25,7 @@ class Row(TypedDict):
 
 
 @dataclass(repr=False)
-class Reproduction:
+class Reproduction(Tabular):
     title: str
     method: Sequence[str]  # Paragraphs: what the figures are, and what counts as agreeing.
     findings: Sequence[Row]
@@ -67,3 +68,6 @@ class Reproduction:
         """What `--json` prints."""
         database, report = (path and str(path) for path in (self.database, self.report))
         return {"database": database, "study": self.study, "report": report, **self.summary()}
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {self.title: self.rows}

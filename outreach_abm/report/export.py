@@ -13,6 +13,7 @@ import pandas as pd
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.extras import require_extra
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.report.columns import Column, table_lines
 from outreach_abm.report.export_formats import write_csv, write_excel, write_parquet
 from outreach_abm.report.text import wrap
@@ -30,11 +31,13 @@ _OUT = Place("--out")
 
 
 @dataclass(frozen=True)
-class Export:
+class Export(Tabular):
     path: Path  # The folder, or the one file.
     study: int
     written: list[dict[str, Any]]  # The view, rows and file of each table.
     notices: list[str]
+
+    _shown = ("tables",)
 
     @property
     def tables(self) -> pd.DataFrame:

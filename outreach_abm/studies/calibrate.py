@@ -15,6 +15,7 @@ from outreach_abm.analysis.durations import fit_durations, hang_up_curve, mean_p
 from outreach_abm.analysis.intervals import estimate
 from outreach_abm.core.arrays import Flags, Floats
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS
 from outreach_abm.scenario.call_log import CallLog, read_call_log
 
@@ -25,7 +26,7 @@ POOR_FIT = 0.05
 
 
 @dataclass(repr=False)
-class Calibration:
+class Calibration(Tabular):
     """What a call log says. A part that was not asked for is None, or an empty frame.
 
     `settings` maps dotted keys to values, ready for `run(scenario, set=settings)`.
@@ -90,6 +91,10 @@ class Calibration:
         if gaps := int((among & np.isnan(values)).sum()):
             self.notices.append(f"{option} is empty for {gaps:,} calls, which it leaves out.")
         return among & ~np.isnan(values)
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        settings = pd.DataFrame(self.settings.items(), columns=["key", "value"])
+        return {"settings": settings, "talk_fits": self.talk_fits}
 
 
 def calibrate(

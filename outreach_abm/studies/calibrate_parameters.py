@@ -13,6 +13,7 @@ from outreach_abm.analysis.identification import Identification, identify
 from outreach_abm.analysis.intervals import estimate
 from outreach_abm.core.arrays import Floats
 from outreach_abm.core.errors import InputError, Place, suggest
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.scenario.load import Source
 from outreach_abm.scenario.nodes import Scalar, quote
 from outreach_abm.scenario.schema import Scenario
@@ -30,7 +31,7 @@ Observed = Mapping[str, float] | Sequence[str]
 
 
 @dataclass(repr=False)
-class ParameterFit:
+class ParameterFit(Tabular):
     """Fitted values, and how the scenario then does on replications that the search never saw."""
 
     policy: str
@@ -44,6 +45,8 @@ class ParameterFit:
     notices: list[str]
     database: Path | None = None
     study: int | None = None
+
+    _shown = ("parameters", "metrics")
 
     def __repr__(self) -> str:
         return f"ParameterFit({self.settings})"

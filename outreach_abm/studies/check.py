@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.model import OutreachModel
 from outreach_abm.policies.plugins import Plugin
 from outreach_abm.scenario.changes import Changes
@@ -18,7 +19,7 @@ MOST_PATIENTS_TRIED = 200_000
 
 
 @dataclass(frozen=True)
-class Checked:
+class Checked(Tabular):
     """A valid scenario. `meaning` holds sentences under headings, for its first variant."""
 
     name: str
@@ -35,6 +36,10 @@ class Checked:
 
     def to_dict(self) -> dict[str, object]:
         return {"valid": True, **asdict(self)}
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        rows = [(part, " ".join(sentences)) for part, sentences in self.meaning.items()]
+        return {"meaning": pd.DataFrame(rows, columns=["part", "meaning"]), "load": self.load}
 
 
 def check(

@@ -11,6 +11,7 @@ import pandas as pd
 from outreach_abm.analysis.equity import Gap, gaps
 from outreach_abm.analysis.intervals import Estimates, estimates, paired_differences
 from outreach_abm.core.errors import InputError
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.store.reader import read_view
 from outreach_abm.studies.study import Arm, notices_of
 
@@ -28,7 +29,7 @@ class RaisedFlag(TypedDict):
 
 
 @dataclass(repr=False)
-class Comparison:
+class Comparison(Tabular):
     """Every policy under every variant. Intervals are 95%, and NaN or None is undefined."""
 
     arms: Sequence[Arm]
@@ -170,6 +171,15 @@ class Comparison:
         ]
         numbers = dict.fromkeys(("mean", "low", "high"), float)
         return pd.DataFrame(rows, columns=["variant", "policy", "metric", *numbers]).astype(numbers)
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        """A column for each policy, since the long form would run to hundreds of rows."""
+        parts = {"summary": self.means, "differences": self.against_first}
+        return {
+            title: pd.concat({k: pd.DataFrame(v, dtype=float).T for k, v in part.items()}, axis=1)
+            for title, part in parts.items()
+            if part
+        }
 
 
 def count_flags(arm: Arm) -> list[RaisedFlag]:

@@ -13,6 +13,7 @@ import pandas as pd
 from outreach_abm.analysis import economics as arithmetic
 from outreach_abm.analysis.intervals import Estimate, estimate
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.scenario import values
 from outreach_abm.store.logged_run import latest_study
 from outreach_abm.store.reader import read_view
@@ -26,7 +27,7 @@ _MOST_WORTH = 1e15
 
 
 @dataclass(frozen=True, repr=False)
-class Economics:
+class Economics(Tabular):
     """Costs and outcomes are a run's totals. Intervals are 95%, and NaN or None is undefined."""
 
     outcome: str
@@ -41,6 +42,8 @@ class Economics:
     notices: list[str]
     database: Path | None
     study: int | None
+
+    _shown = ("strategies",)
 
     def __repr__(self) -> str:
         return f"Economics({self.outcome}; frontier={self.frontier})"

@@ -17,6 +17,7 @@ from outreach_abm.analysis.off_policy import (
 )
 from outreach_abm.core.arrays import Categories, Column, Flags, Ints
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.scenario.binding import column_name
 from outreach_abm.store.logged_run import choose_run, is_database
 from outreach_abm.studies.evaluate_overlap import Overlap
@@ -28,7 +29,7 @@ _FEW_EFFECTIVE = 50
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Tabular):
     """Mean rewards for a decision. `value` and `difference` are by estimator."""
 
     source: dict[str, Any]
@@ -44,6 +45,8 @@ class Evaluation:
     value: dict[str, Estimate]
     difference: dict[str, Estimate]
     notes: list[str]
+
+    _shown = ("estimates",)
 
     @property
     def estimates(self) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from scipy.special import stdtr, stdtrit
 from outreach_abm.analysis.excursion import Decisions, Fit, NoEstimate, emee, independent, wcls
 from outreach_abm.core.arrays import Categories, Floats
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.scenario.cells import name_key, read_number
 from outreach_abm.studies.excursion_rows import (
     Roles,
@@ -45,7 +46,7 @@ class Term(TypedDict):
 
 
 @dataclass(frozen=True, repr=False)
-class Excursion:
+class Excursion(Tabular):
     """Under WCLS an effect is a difference in means, and under EMEE a log relative risk."""
 
     source: str
@@ -59,6 +60,8 @@ class Excursion:
     moderated: list[Term]  # The effect where every moderator is 0, and then each slope.
     exclusions: list[Exclusion]
     notices: list[str]
+
+    _shown = ("effects",)
 
     def __repr__(self) -> str:
         return f"Excursion({self.method}, effect={self.effect:.6g}, se={self.se:.6g})"

@@ -6,14 +6,18 @@ from typing import Any
 
 import pandas as pd
 
+from outreach_abm.core.tabular import Tabular
+
 
 @dataclass(repr=False)
-class Power:
+class Power(Tabular):
     """`summary` is what the database keeps. Its tables are keyed by size, as text."""
 
     summary: dict[str, Any]
     database: Path | None = None
     study: int | None = None  # Its number in the database.
+
+    _shown = ("power", "regimes")
 
     def __repr__(self) -> str:
         return f"Power({self.summary['design']}; sizes {', '.join(self.summary['power'])})"

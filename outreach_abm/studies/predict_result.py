@@ -11,6 +11,7 @@ from outreach_abm.analysis.intervals import Estimates
 from outreach_abm.analysis.prediction.scores import ALARM_PERCENTS, CALIBRATION_BINS
 from outreach_abm.analysis.prediction.validation import FOLDS
 from outreach_abm.analysis.prediction.windows import Question
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.core.units import MINUTE_MS
 
 EVERYBODY = "everybody"
@@ -22,7 +23,7 @@ MEASURES = (
 
 
 @dataclass(repr=False)
-class Prediction:
+class Prediction(Tabular):
     """Each data frame but `forecast` has a `group` column, and `mean`, `low` and `high`."""
 
     source: Mapping[str, Any]  # The scenario with its policy, or the two tables.
@@ -34,6 +35,8 @@ class Prediction:
     saved: Path | None = None
     database: Path | None = None
     study: int | None = None
+
+    _shown = ("summary",)
 
     def __repr__(self) -> str:
         return f"Prediction(auroc={self.estimates['auroc']})"

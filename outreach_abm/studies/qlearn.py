@@ -41,6 +41,8 @@ class LearnedRules(SmartResult):
     trial_mean: float
     exported: Path | None
 
+    _shown = ("rules",)
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {
             "value": self.value,

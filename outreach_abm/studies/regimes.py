@@ -26,6 +26,8 @@ class Regimes(SmartResult):
     best: str
     known_allocation: bool
 
+    _shown = ("regimes", "contrasts")
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {
             "allocation": "known" if self.known_allocation else "observed",

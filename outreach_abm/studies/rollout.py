@@ -10,6 +10,7 @@ import pandas as pd
 from outreach_abm.analysis.intervals import Estimate, estimate
 from outreach_abm.core.arrays import Categories
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.model import OutreachModel
 from outreach_abm.scenario import schema, values
 from outreach_abm.scenario.load import Source
@@ -64,11 +65,13 @@ class _Design:
 
 
 @dataclass(frozen=True, repr=False)
-class Rollout:
+class Rollout(Tabular):
     """Intervals are 95%, over replications, and NaN or None is undefined."""
 
     trials: dict[str, dict[str, Any]]  # As `--json` prints them.
     comparison: Comparison  # Every metric of the trials and of the rollouts.
+
+    _shown = ("effects", "queues")
 
     def __repr__(self) -> str:
         return f"Rollout({', '.join(self.trials)}; database={self.comparison.database})"

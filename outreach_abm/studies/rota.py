@@ -10,6 +10,7 @@ import pandas as pd
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.extras import require_extra
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.scenario import values
 from outreach_abm.scenario.context import Context
@@ -41,7 +42,7 @@ CLEAR_PREMIUM = 0.05
 
 
 @dataclass
-class CheapestRota:
+class CheapestRota(Tabular):
     """The answer. If no rota meets the targets, `staff` is None and `verdict` is the last tried's.
 
     Costs and hours are for the run after its warm-up; without any wage, cost is in staff hours.
@@ -66,6 +67,8 @@ class CheapestRota:
     path: Path | None = None
     database: Path | None = None
     study: int | None = None
+
+    _shown = ("rota", "confirmed")
 
     @property
     def rota(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import pandas as pd
 
 from outreach_abm.analysis.intervals import Estimate
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.studies.sensitivity_goal import Goal
 from outreach_abm.studies.sensitivity_ranges import Assumption
 
@@ -47,7 +48,7 @@ class RaisedAt(TypedDict):
 
 
 @dataclass(repr=False)
-class Sensitivity:
+class Sensitivity(Tabular):
     """A policy is named `VARIANT/POLICY` in a scenario with variants. Intervals are 95%."""
 
     name: str
@@ -68,6 +69,8 @@ class Sensitivity:
     notices: list[str] = field(default_factory=list)
     database: Path | None = None
     study: int | None = None
+
+    _shown = ("tornado", "indices", "break_even")
 
     def __repr__(self) -> str:
         return f"Sensitivity({self.method} of {self.goal.metric}; database={self.database})"

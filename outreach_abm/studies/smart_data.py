@@ -12,6 +12,7 @@ import pandas as pd
 from outreach_abm.analysis.smart_design import Group, find_design, split
 from outreach_abm.core.arrays import Categories, Flags, Floats, Ints, as_labels
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.studies.trial_data import (
     Data,
     Exclusion,
@@ -44,7 +45,7 @@ def run_column(stage: str, kind: str) -> str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SmartResult:
+class SmartResult(Tabular):
     """What both analyses say of their data. `design` has a row for each history and arm."""
 
     source: str

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from outreach_abm.analysis.intervals import Estimates, estimates, paired_differences
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.studies.comparison import Comparison, RaisedFlag
 from outreach_abm.studies.staff_search import Finding
 from outreach_abm.studies.study import Arm
@@ -157,7 +158,7 @@ def _check(check: Check) -> dict[str, Any]:
 
 
 @dataclass(repr=False)
-class Staffing:
+class Staffing(Tabular):
     """Intervals are 95%, and NaN or None is undefined."""
 
     channel: str
@@ -166,6 +167,8 @@ class Staffing:
     notices: Sequence[str]
     database: Path | None = None
     study: int | None = None  # Its number in the database.
+
+    _shown = ("summary", "tried")
 
     def __repr__(self) -> str:
         found = ", ".join(f"{each.arm.key}={each.staff}" for each in self.answers)

@@ -12,11 +12,10 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.core.units import DAY_MS, MINUTE_MS
-from outreach_abm.scenario.context import DEFAULT_START, Context
-from outreach_abm.scenario.nodes import Scalar, quote
+from outreach_abm.scenario.nodes import quote
 from outreach_abm.scenario.schema import NO_ACTION
-from outreach_abm.scenario.times import calendar_date
 from outreach_abm.store.logged_run import LoggedRun, latest_study, narrow
 from outreach_abm.store.reader import read_view
 from outreach_abm.store.views import RUN_COLUMNS
@@ -32,9 +31,11 @@ _LEADING = ["study", "variant", "policy", "replication", "patient", "time_min", 
 
 
 @dataclass(frozen=True, repr=False)
-class Trace:
+class Trace(Tabular):
     database: Path
     stories: list[Row]  # For each run: its key, `patient`, `id`, `values` and `entries`.
+
+    _shown = ("timeline",)
 
     def __repr__(self) -> str:
         return f"Trace(patient {self.stories[0]['patient']}; {len(self.stories)} runs)"
@@ -145,24 +146,15 @@ def _find(run: LoggedRun, patient: int | None, roster_id: str | None) -> Row:
 
 def _story(run: LoggedRun, row: Row) -> Row:
     scenario, patient = run.scenario(), row.pop("patient")
-    start = _first_day(scenario)
+    start = datetime.fromisoformat(scenario["start"])
     entries = []
     for (minute, *_), kind, fields in sorted(_entries(run, patient), key=lambda each: each[0]):
         fields.pop("patient", None)
-        time = start and (start + timedelta(minutes=minute)).isoformat(timespec="seconds")
+        time = (start + timedelta(minutes=minute)).isoformat(timespec="seconds")
         entries.append({"time_min": minute, "time": time, "kind": kind} | fields)
     own = {"patient": patient, "id": row.pop("id")}
     values = {name: value for name, value in row.items() if value is not None}
     return run.key | own | {"values": values, "entries": entries}
-
-
-def _first_day(scenario: Row) -> datetime | None:
-    """None where it came from the roster, which the database does not keep."""
-    written = scenario.get("start")
-    if written is None and (scenario.get("population") or {}).get("joins"):
-        return None
-    day = calendar_date(Scalar(str(written or DEFAULT_START), Place()), Context())
-    return datetime(day.year, day.month, day.day)
 
 
 def _entries(run: LoggedRun, patient: int) -> Iterator[tuple[When, str, Row]]:

@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.report.page import Chart, Finding, Section, Table, render_page
 from outreach_abm.report.pages.assumptions import assumptions_section, command_of, repeat_section
 from outreach_abm.store.stored_study import StoredStudy
 
 
 @dataclass(repr=False)
-class Report:
+class Report(Tabular):
     """`path` is the HTML file, if one was written."""
 
     about: str
@@ -60,6 +61,10 @@ class Report:
             "finding": list(self.finding.paragraphs),
             "command": self.command,
         }
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        rows = [*self.finding.tiles, ("File", str(self.path or "not written"), "")]
+        return {self.finding.headline: pd.DataFrame(rows, columns=["what", "value", "note"])}
 
 
 def whole_report(study: StoredStudy, finding: Finding, sections: Sequence[Section]) -> Report:

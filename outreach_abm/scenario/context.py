@@ -1,9 +1,10 @@
 """What one part of a scenario needs to know about the rest while it is read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import date
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Literal
 
 from outreach_abm.core.errors import InputError
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from outreach_abm.scenario.tables import Table
 
 DEFAULT_START = date(2027, 1, 4)
+# Where this is set, a scenario can read these files, by their bare names, and no others.
+UPLOADS: ContextVar[Mapping[str, Path] | None] = ContextVar("uploads", default=None)
 
 
 @dataclass
@@ -30,6 +33,10 @@ class Context:
         """An existing file, relative to wherever its name was written."""
         name = text_of(node, "the name of a file")
         assert isinstance(node, Scalar)
+        if (uploads := UPLOADS.get()) is not None:
+            if upload := uploads.get(PureWindowsPath(name).name):  # It splits at either slash.
+                return upload
+            raise InputError(f"there is no file {quote(name)}; upload it", node.place)
         try:
             path = node.folder / Path(name).expanduser()
             if path.is_file():

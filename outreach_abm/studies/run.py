@@ -24,7 +24,8 @@ def run(scenario: Source, **options: Unpack[SharedOptions]) -> Comparison:
         out: The database to add to; by default results/NAME.sqlite. False stores nothing.
         patient_class: A subclass of PatientAgent to use for every patient.
         plugins: Classes, or files of them, that `custom` controllers name.
-        progress: Whether to show a bar, when standard error is a terminal.
+        progress: Whether to show a bar, when standard error is a terminal. A function is
+            called in its place, with the runs done and those asked for so far.
         resume: Whether to finish the latest interrupted study in `out`, given the same arguments.
         cluster: The address of a Dask scheduler to run on, in place of this machine.
     """

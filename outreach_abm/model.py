@@ -33,6 +33,10 @@ from outreach_abm.policies.controller import make_controllers
 from outreach_abm.policies.plugins import Plugin, as_plugins
 from outreach_abm.scenario.schema import Scenario
 
+# Freeing one large block teaches glibc to keep memory that is freed. It would otherwise hand back
+# each step's temporary columns, and fetch them anew page by page.
+np.empty(30 * 2**20, np.uint8)
+
 
 class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
     """One replication of one policy, by default the first. `step()` is a day; `run()` is all."""
@@ -83,8 +87,8 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         dropout = scenario.patients.dropout
         self._dropout = dropout and Hazard(self.cohort.scope, dropout.rate_per_day, "dropout")
         self.cohort.start()
-        self._groups = groupings(self.cohort.scope, scenario.report.by)
-        self._ledger.open_accounts(self.board, self._groups)
+        self.groups = groupings(self.cohort.scope, scenario.report.by)
+        self._ledger.open_accounts(self.board, self.groups)
         self.board.start(agents.contact_hook if agents.hears_contacts else None)
         for position, controller in enumerate(self.controllers):
             controller.start(position)
@@ -211,7 +215,7 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         self._journal.drain()
         patients = self._patients
         metrics, daily, flags = (
-            patients.metrics(self._groups, self._ledger.reached),
+            patients.metrics(self.groups, self._ledger.reached),
             patients.daily(),
             patients.flags(),
         )

@@ -153,10 +153,10 @@ class Channel:
         self._tape_rows = self._cell("tape_rows")
 
     def drain(self) -> None:
-        """Hand on what the loop has written."""
+        """Hand on what the loop has written, which it will then write over."""
         if rows := self._tape_rows[0]:
             self._tape_rows[0] = 0
-            self._board.reader.read_contacts(self.name, list(self._tape[:, :rows].copy()))
+            self._board.reader.read_contacts(self.name, list(self._tape[:, :rows]))
 
     def finish(self, now_ms: int) -> None:
         self.drain()

@@ -13,7 +13,7 @@ from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
 from outreach_abm.core.journal import CHUNK_ROWS
 from outreach_abm.core.records import Flag
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, NEVER_MS
-from outreach_abm.metrics import waits
+from outreach_abm.metrics import tally, waits
 from outreach_abm.metrics.groups import Grouping, Metrics, ratio
 from outreach_abm.metrics.overload import MOST_EXPIRING, is_growing
 from outreach_abm.scenario import schema
@@ -27,6 +27,10 @@ _DAILY = (
     "backlog",
     "cost",
 )
+_TALLIED = {o.name.lower(): int(o) for o in Outcome} | {
+    "attempts": tally.ATTEMPTS,
+    "cost": tally.COST,
+}
 
 
 def _total(amounts: OneOrMany) -> float:
@@ -37,13 +41,20 @@ class ChannelAccount:
     """Totals leave out the warm-up, and `daily` does not. `channel` is None if it has no work."""
 
     def __init__(
-        self, name: str, scenario: schema.Scenario, channel: Channel | None, groups: list[Grouping]
+        self,
+        name: str,
+        scenario: schema.Scenario,
+        channel: Channel | None,
+        groups: list[Grouping],
+        reached: Flags,
     ) -> None:
         self.name = name
         self._scenario, self._spec, self._channel = scenario, scenario.channels[name], channel
         self._end_ms = scenario.days * DAY_MS
         self._from_ms = measured_from_ms(scenario)
-        self._waits = waits.Waits(groups)
+        self._waits = kept = waits.Waits(groups)
+        sums = np.zeros((tally.SUMS, scenario.days)), np.zeros(tally.SUMS)
+        self._tally = tally.Tally(*sums, kept.groups, kept.waits_ms, kept.fates, reached)
         self._totals: defaultdict[str, float] = defaultdict(float)
         self._callers_waiting = np.zeros(scenario.days)
         self._deadline = None
@@ -58,6 +69,7 @@ class ChannelAccount:
             for then in action.then
         )
         self.daily: dict[str, Floats] = {key: np.zeros(scenario.days) for key in _DAILY}
+        self.daily |= {key: sums[0][number] for key, number in _TALLIED.items() if key in _DAILY}
         if self._spec.kind == "call":
             self.daily["staff_hours"] = np.zeros(scenario.days)
         if self._takes_calls:
@@ -77,37 +89,11 @@ class ChannelAccount:
         return busy_ms * (self._spec.cost.per_busy_minute / MINUTE_MS)
 
     def add_contacts(self, rows: ContactRows, cost: Floats) -> None:
-        days = self._scenario.days
-        measured = rows.ordered_ms >= self._from_ms
-        attempted = rows.start_ms != NEVER_MS
-        start_day = np.minimum(rows.start_ms // DAY_MS, days - 1)
-        self._add("attempts", start_day, attempted, measured)
-        self._add("cost", start_day, cost, measured)
-        # What ends at midnight belongs to the day before, unless it also began then.
-        ended_day = np.maximum(rows.done_ms - 1, rows.start_ms * attempted) // DAY_MS
-        counts = np.bincount(rows.outcome, minlength=len(Outcome))
-        for outcome in _ENDINGS:
-            if counts[outcome]:
-                self._add(outcome.name.lower(), ended_day, rows.outcome == outcome, measured)
-        for outcome in (Outcome.IN_SERVICE, Outcome.BACKLOG):
-            if counts[outcome]:
-                self._totals[outcome.name.lower()] += (measured & (rows.outcome == outcome)).sum()
-
-        last = measured & (rows.outcome != Outcome.RETRIED)
-        if not last.all():
-            kept = last.nonzero()[0]
-            rows = ContactRows._make(column[kept] for column in rows)
-        fates = (rows.first_ms == NEVER_MS) * waits.NEVER_ATTEMPTED
-        if self._deadline is not None:
+        if self._deadline is None:
+            deadline_ms = np.full(len(cost), NEVER_MS)
+        else:
             deadline_ms = self._deadline(rows.ordered_ms)
-            tried = rows.first_ms <= deadline_ms
-            reached = (rows.outcome == Outcome.REACHED) & (rows.start_ms <= deadline_ms)
-            due = (rows.outcome != Outcome.CANCELED) & (deadline_ms < self._end_ms)
-            fates += due * (
-                waits.DUE + tried * waits.TRIED_IN_TIME + reached * waits.REACHED_IN_TIME
-            )
-        wait_ms = np.minimum(rows.first_ms, rows.done_ms) - rows.ordered_ms
-        self._waits.add(rows.patient, wait_ms, fates)
+        tally.add_rows(self._tally, rows, cost, deadline_ms, self._from_ms)
 
     def add_inbound(self, rows: InboundRows, cost: Floats) -> None:
         measured = rows.arrived_ms >= self._from_ms
@@ -134,6 +120,8 @@ class ChannelAccount:
     def finish(self) -> Metrics:
         """The channel's metrics, without its name. Call it once, after every row is in."""
         totals = self._totals
+        for key, number in _TALLIED.items():
+            totals[key] += self._tally.totals[number]
         if self._channel is not None:
             for key, counts in (
                 ("orders", self._channel.placed),

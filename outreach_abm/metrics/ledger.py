@@ -41,27 +41,27 @@ class Ledger:
     def open_accounts(self, board: Switchboard, groups: list[Grouping]) -> None:
         for name in self._scenario.channels:
             channel = board.channels.get(name)
-            self.accounts[name] = ChannelAccount(name, self._scenario, channel, groups)
+            self.accounts[name] = ChannelAccount(
+                name, self._scenario, channel, groups, self.reached
+            )
             workers = channel.rota.workers if isinstance(channel, Team) else []
             self._workers[name] = self._journal.labels_of(worker.name for worker in workers)
 
     def read_contacts(self, channel: str, chunk: Sequence[Ints]) -> None:
         account, rows = self.accounts[channel], ContactRows(*chunk)
-        patients, actions = rows.patient, rows.action
-        reached = (rows.outcome == Outcome.REACHED) & (rows.ordered_ms >= self._from_ms)
-        self.reached[patients.compress(reached)] = True
-        cost = self._attempt_cost[actions]
+        cost = self._attempt_cost[rows.action]
         if self._scenario.channels[channel].cost.per_busy_minute:
             cost += account.busy_cost(rows.start_ms, rows.end_ms)
         cost[rows.start_ms == NEVER_MS] = 0
         account.add_contacts(rows, cost)
         if self._journal.is_kept:
+            rows = ContactRows._make(np.array(chunk))  # The log may outlast the tape.
             unfinished = (rows.outcome == Outcome.IN_SERVICE) | (rows.outcome == Outcome.BACKLOG)
             self._journal.log(
                 "contacts",
-                len(patients),
-                patient=patients,
-                action=self._actions[actions],
+                len(cost),
+                patient=rows.patient,
+                action=self._actions[rows.action],
                 channel=self._journal.label(account.name),
                 attempt=rows.attempt,
                 ordered_ms=rows.ordered_ms,

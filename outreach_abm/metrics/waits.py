@@ -1,61 +1,37 @@
 """Waits and service levels, for each channel and group."""
 
 from collections.abc import Iterator
-from math import log
 
 import numpy as np
 
-from outreach_abm.core.arrays import Floats, Ints
+from outreach_abm.core.arrays import Floats
 from outreach_abm.core.units import MINUTE_MS
+from outreach_abm.metrics import tally
 from outreach_abm.metrics.groups import Grouping, Metrics, ratio
-
-# Each bin is 1% wide, and stands for the mean of the waits in it.
-_BINS_PER_E = 1 / log(1.01)
-_BINS = 3_000
-
-# What became of an order, as bits.
-NEVER_ATTEMPTED, DUE, TRIED_IN_TIME, REACHED_IN_TIME = 1, 2, 4, 8
-_FATES = np.arange(16)
 
 
 class Waits:
-    """One channel's orders. Totals for everybody come from the last grouping, to save a pass."""
+    """One channel's orders. Totals for everybody come from the first grouping, to save a pass."""
 
     def __init__(self, groupings: list[Grouping]) -> None:
         self._groupings = groupings[1:] or groupings
-        sizes = [len(grouping.suffixes) for grouping in self._groupings]
-        self._counts = [np.zeros((size, _BINS)) for size in sizes]
-        self._sums_ms = [np.zeros((size, _BINS)) for size in sizes]
-        self._fates = [np.zeros((size, len(_FATES))) for size in sizes]
+        firsts = np.cumsum([0, *(len(grouping.suffixes) for grouping in self._groupings)])
+        codes = np.column_stack([grouping.codes for grouping in self._groupings])
+        self.groups = (codes + firsts[:-1]).astype(np.int32)
+        self.waits_ms = np.zeros((firsts[-1], tally.BINS, 2))
+        self.fates = np.zeros((firsts[-1], tally.FATES))
 
-    def add(self, rows: Ints, wait_ms: Ints, fates: Ints) -> None:
-        waits = wait_ms.astype(np.float64)
-        logs = np.log(waits.astype(np.float32) + 1) * _BINS_PER_E
-        bins = np.minimum(logs, _BINS - 1).astype(np.int64)
-        any_fate = fates.any()
-        for number, grouping in enumerate(self._groupings):
-            groups = grouping.codes[rows]
-            cells = groups * _BINS + bins
-            _count_into(self._counts[number], cells)
-            _count_into(self._sums_ms[number], cells, waits)
-            if any_fate:
-                _count_into(self._fates[number], groups * len(_FATES) + fates)
-
-    def _tables(self) -> Iterator[tuple[str, Floats, Floats, Floats]]:
-        yield "", self._counts[-1].sum(0), self._sums_ms[-1].sum(0), self._fates[-1].sum(0)
-        for grouping, *tables in zip(
-            self._groupings, self._counts, self._sums_ms, self._fates, strict=True
-        ):
-            if grouping.suffixes != ("",):
-                yield from zip(grouping.suffixes, *tables, strict=True)
+    def _tables(self) -> Iterator[tuple[str, Floats, Floats]]:
+        everybody = len(self._groupings[0].suffixes)
+        yield "", self.waits_ms[:everybody].sum(0), self.fates[:everybody].sum(0)
+        suffixes = [suffix for grouping in self._groupings for suffix in grouping.suffixes]
+        if suffixes != [""]:
+            yield from zip(suffixes, self.waits_ms, self.fates, strict=True)
 
     def metrics(self, has_target: bool) -> Metrics:
         metrics: Metrics = {}
-        for suffix, counts, sums_ms, fates in self._tables():
-            never, due, tried, reached = (
-                float(fates[_FATES & bit > 0].sum())
-                for bit in (NEVER_ATTEMPTED, DUE, TRIED_IN_TIME, REACHED_IN_TIME)
-            )
+        for suffix, waits_ms, fates in self._tables():
+            (counts, sums_ms), (never, due, tried, reached) = waits_ms.T, fates.tolist()
             found = {
                 "never_attempted": never,
                 "wait_mean_min": ratio(sums_ms.sum() / MINUTE_MS, counts.sum()),
@@ -67,13 +43,11 @@ class Waits:
         return metrics
 
 
-def _count_into(table: Floats, cells: Ints, weights: Floats | None = None) -> None:
-    found = np.bincount(cells, weights)
-    table.reshape(-1)[: len(found)] += found
-
-
 def _percentile_min(counts: Floats, sums_ms: Floats, share: float) -> float | None:
-    """Interpolates between the two nearest waits, as numpy.percentile does."""
+    """Interpolates between the two nearest waits, as numpy.percentile does.
+
+    A bin stands for the mean of the waits in it.
+    """
     through = counts.cumsum()
     if not through[-1]:
         return None

@@ -34,12 +34,15 @@ def strongest(eases: Iterable[OneOrMany]) -> OneOrMany:
 
 def dose_chance(gaps: Sequence[OneOrMany], eases: Sequence[OneOrMany], adds: bool) -> OneOrMany:
     """A barrier's gap is 1 - level for a patient who has it, and else 0. Its ease may be None."""
-    factors, closed = [], []
+    chance: OneOrMany = None
+    closed = []
     for gap, ease in zip(gaps, eases, strict=True):
         if ease is not None and adds:
             closed.append(ease * gap)
-        factors.append(1 - gap if ease is None or adds else 1 - gap + ease * gap)
-    chance = reduce(np.multiply, factors) if factors else 1.0
+        factor = 1 - gap if ease is None or adds else (ease - 1) * gap + 1
+        chance = factor if chance is None else chance * factor
+    if chance is None:
+        return 1.0
     return chance + strongest(closed) if closed else chance
 
 
@@ -52,6 +55,7 @@ class Barriers:
         names = barriers.names
         self._has: Flags = np.zeros((len(names), scope.size), np.bool_)
         self._reports: Flags = self._has.copy()
+        self._gaps = np.zeros(self._has.shape)  # Less any level that is not constant.
         self._profiles: Flags = np.array(
             [[name in profile.has for profile in barriers.profiles] for name in names], np.bool_
         ).reshape(len(names), len(barriers.profiles))
@@ -59,6 +63,8 @@ class Barriers:
         self._rules: list[Compiled] = []
         self._levels: list[Compiled] = []
         self._change: Compiled | None = None
+        levels = [barriers.level[name].constant or 0 for name in names]
+        self._widths = 1 - np.array(levels, np.float64).reshape(-1, 1)
         scope.define("has", lambda name: self._meaning(self._has, name, Changes.EACH_STEP))
         scope.define("reports", lambda name: self._meaning(self._reports, name, Changes.NEVER))
 
@@ -73,7 +79,7 @@ class Barriers:
         spec, frame = self._spec, self._scope.everybody(0)
         self._levels = [self._bind(spec.level[name], f"level/{name}") for name in spec.names]
         if spec.profiles:
-            self._has[:] = self._draw_profiles("profile", frame.rows)
+            self._set(slice(None), self._draw_profiles("profile", frame.rows))
             chance = self._bind(spec.redraw_report, "redraw_report").chances(frame)
             redrawn = self._scope.uniform_for_all("barriers/redraw", frame) < chance
             self._reports[:] = np.where(
@@ -85,6 +91,7 @@ class Barriers:
         self._rules = [self._bind(spec.has[name], f"has/{name}") for name in spec.names]
         for has, rule in zip(self._has, self._rules, strict=True):
             has[:] = rule.holds(frame)
+        self._set(slice(None), self._has)
         for reports, name in zip(self._reports, spec.names, strict=True):
             # A report written like the barrier itself takes the same draws, and so agrees with it.
             kind = "has" if spec.reports[name].text == spec.has[name].text else "reports"
@@ -116,13 +123,22 @@ class Barriers:
                 held = np.array(self._spec.names)[has[:, position]]
                 detail = ", ".join(held) or "none"
                 self._journal.event("barrier_change", int(rows[position]), now_ms, detail)
+        self._set(rows, has)
+
+    def _set(self, rows: Ints | slice, has: Flags) -> None:
         self._has[:, rows] = has
+        self._gaps[:, rows] = has * self._widths
 
     def dose_chance(self, frame: Frame) -> OneOrMany:
         gaps, eases = [], []
-        for name, has, level in zip(self._spec.names, self._has, self._levels, strict=True):
-            gaps.append(frame.of(has) * (1 - level.chance_or_chances(frame)))
-            eases.append(strongest(frame.of(ease.column) for ease in eases_on(name, self._eases)))
+        general = [frame.of(ease.column) for ease in eases_on("any", self._eases)]
+        general = [strongest(general)] if general else []
+        for name, gap, level in zip(self._spec.names, self._gaps, self._levels, strict=True):
+            gaps.append(frame.of(gap))
+            if level.expression.constant is None:
+                gaps[-1] = gaps[-1] * (1 - level.chances(frame))
+            own = (ease for ease in eases_on(name, self._eases) if ease.barrier == name)
+            eases.append(strongest([*general, *(frame.of(ease.column) for ease in own)]))
         return dose_chance(gaps, eases, self._spec.effect == "add")
 
     def begin_day(self) -> None:

@@ -115,7 +115,7 @@ class History:
             total.close_day()
 
     def _missed_days(self) -> Meaning:
-        missed = np.zeros(self._size)
+        missed = np.zeros(self._size, np.int32)
 
         def record(frame: Frame, took: Flags) -> None:
             missed[frame.index] = (frame.of(missed) + 1) * ~took

@@ -50,7 +50,7 @@ def diary_of_run(model: OutreachModel, result: RunResult, log: Spool) -> Diary:
         joined_ms=enrollment.joined_ms,
         followed_until_ms=np.where(enrollment.stopped == Stop.BY_PATIENT, last_prompt_ms, end_ms),
         first_weekday=scenario.start.weekday(),
-        groups=model._groups,
+        groups=model.groups,
     )
 
 

@@ -42,6 +42,12 @@ class _Pool:
     shifts: list[tuple[int, Shift]] = field(default_factory=list)
 
 
+class _Timeline(NamedTuple):
+    # When; which of a pool's workers come on or go off, as bits; and how many more are paid.
+    changes: list[tuple[int, int, int]]
+    rostered_ms: list[Span]  # From each worker's first shift to the end of their last.
+
+
 class Rota:
     """Workers with fewer skills come first, so that they are offered a call first."""
 
@@ -56,6 +62,7 @@ class Rota:
         self._calendar = calendar
         self._absences = absences
         self._on_shift: list[Span] = []
+        self._timelines: dict[object, _Timeline] = {}
         self.workers: list[Worker] = []
         names = {shift.name for shift in shifts}
         self._numbers = (text for text in map(str, count(1)) if text not in names)
@@ -73,6 +80,21 @@ class Rota:
                 self.duties.append(Duty(time_ms, on_duty, paid_now))
 
     def _add(self, pool: _Pool, flips: dict[int, int], paid: dict[int, int]) -> None:
+        # Many people work the same pattern, which only their absences would tell apart.
+        pattern = tuple(
+            (s.weekdays, s.hours, s.breaks, s.from_, s.until, s.staff) for _, s in pool.shifts
+        )
+        if self._absences is not None or pattern not in self._timelines:
+            self._timelines[pattern] = self._timeline(pool)
+        timeline, first = self._timelines[pattern], len(self.workers)
+        for time_ms, flipped, more_paid in timeline.changes:
+            flips[time_ms] ^= flipped << first
+            paid[time_ms] += more_paid
+        for rostered_ms in timeline.rostered_ms:
+            name = pool.name or next(self._numbers)
+            self.workers.append(Worker(name, pool.skills, *self._tenure(pool, *rostered_ms)))
+
+    def _timeline(self, pool: _Pool) -> _Timeline:
         steps: defaultdict[int, list[int]] = defaultdict(lambda: [0, 0])
         for position, shift in pool.shifts:
             days = self._calendar.days_on(shift.weekdays, shift.from_, shift.until)
@@ -87,24 +109,20 @@ class Rota:
                         for time_ms, sign in ((start, 1), (end, -1)):
                             steps[time_ms][0] += sign * staff
                             steps[time_ms][1] += sign * shift.staff
-        first = len(self.workers)
+        changes = []
         present_now = rostered = 0
         last_ms: list[int] = []
         first_ms: list[int] = []
         for time_ms in sorted(steps):
             change, rostered_change = steps[time_ms]
-            flips[time_ms] ^= abs(2 ** (present_now + change) - 2**present_now) << first
-            paid[time_ms] += rostered_change
+            flipped = abs((1 << (present_now + change)) - (1 << present_now))
+            changes.append((time_ms, flipped, rostered_change))
             present_now += change
             before, rostered = rostered, rostered + rostered_change
             first_ms += [time_ms] * (rostered - len(first_ms))
             last_ms += [0] * (rostered - len(last_ms))
             last_ms[rostered:before] = [time_ms] * (before - rostered)
-        for number in range(len(first_ms)):
-            name = pool.name or next(self._numbers)
-            self.workers.append(
-                Worker(name, pool.skills, *self._tenure(pool, first_ms[number], last_ms[number]))
-            )
+        return _Timeline(changes, list(zip(first_ms, last_ms, strict=True)))
 
     def _tenure(self, pool: _Pool, first_ms: int, last_ms: int) -> Span:
         """When a worker can hold a caseload: within the dates of the shifts that need them."""

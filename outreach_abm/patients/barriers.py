@@ -55,6 +55,7 @@ class Barriers:
         names = barriers.names
         self._has: Flags = np.zeros((len(names), scope.size), np.bool_)
         self._reports: Flags = self._has.copy()
+        self._chance_uneased = np.ones(scope.size)
         self._gaps = np.zeros(self._has.shape)  # Less any level that is not constant.
         self._profiles: Flags = np.array(
             [[name in profile.has for profile in barriers.profiles] for name in names], np.bool_
@@ -63,8 +64,9 @@ class Barriers:
         self._rules: list[Compiled] = []
         self._levels: list[Compiled] = []
         self._change: Compiled | None = None
-        levels = [barriers.level[name].constant or 0 for name in names]
-        self._widths = 1 - np.array(levels, np.float64).reshape(-1, 1)
+        levels = [barriers.level[name].constant for name in names]
+        self._levels_vary = None in levels
+        self._widths = np.array([1.0 - (level or 0) for level in levels]).reshape(-1, 1)
         scope.define("has", lambda name: self._meaning(self._has, name, Changes.EACH_STEP))
         scope.define("reports", lambda name: self._meaning(self._reports, name, Changes.NEVER))
 
@@ -127,9 +129,12 @@ class Barriers:
 
     def _set(self, rows: Ints | slice, has: Flags) -> None:
         self._has[:, rows] = has
-        self._gaps[:, rows] = has * self._widths
+        self._gaps[:, rows] = gaps = has * self._widths
+        self._chance_uneased[rows] = dose_chance(list(gaps), [None] * len(gaps), False)
 
     def dose_chance(self, frame: Frame) -> OneOrMany:
+        if not self._levels_vary and not any(ease.in_use for ease in self._eases):
+            return frame.of(self._chance_uneased)
         gaps, eases = [], []
         general = [frame.of(ease.column) for ease in eases_on("any", self._eases)]
         general = [strongest(general)] if general else []

@@ -36,7 +36,7 @@ class Fatigue:
     def __init__(self, scope: Scope, half_life_ms: int) -> None:
         self.half_life_ms = half_life_ms
         self.level = np.zeros(scope.size)
-        self.as_of_ms = np.zeros(scope.size)
+        self.as_of_ms = np.full(scope.size, -1.0)
         self._step_start_ms = 0
         self._at_step_start = np.zeros(scope.size)
         scope.define_hidden(

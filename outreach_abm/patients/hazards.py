@@ -18,9 +18,11 @@ class Hazard:
     def strikes(self, frame: Frame, cut: Floats | None = None) -> Ints:
         """Whom it happens to in the step that is ending. `cut` takes a share off the rate."""
         scope = self._scope
-        exposure = self._rate.rates(frame) * (scope.step_ms / DAY_MS)
+        exposure = self._rate.rates(frame)
+        if scope.step_ms != DAY_MS:
+            exposure = exposure * (scope.step_ms / DAY_MS)
         if cut is not None:
-            exposure *= 1 - cut
+            exposure = exposure * (1 - cut)
         luck = frame.of(scope.uniform_for_all(self._purpose, frame))
         # The chance 1 - exp(-x) is below x, so few patients need the exponential.
         near = (luck < exposure).nonzero()[0]

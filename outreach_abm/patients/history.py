@@ -115,10 +115,11 @@ class History:
             total.close_day()
 
     def _missed_days(self) -> Meaning:
-        missed = np.zeros(self._size, np.int32)
+        missed = np.zeros(self._size, np.uint16)
 
         def record(frame: Frame, took: Flags) -> None:
-            missed[frame.index] = (frame.of(missed) + 1) * ~took
+            missed[frame.index] += 1
+            missed[frame.index] *= ~took
 
         self.on_dose.append(record)
         return Meaning(_all_of(missed), Changes.EACH_STEP)

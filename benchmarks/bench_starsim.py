@@ -87,7 +87,10 @@ def measure(repeats):
 
 def compare(size, repeats):
     # Both sides leave out what only calls and reports would read.
-    hidden = {"frailty": {"normal": {"mean": 0, "sd": 1}}, "strain": {"drift": {"memory": "35 days"}}}
+    hidden = {
+        "frailty": {"normal": {"mean": 0, "sd": 1}},
+        "strain": {"drift": {"memory": "35 days"}},
+    }
     changes = {"population": {"size": size}, "patients.hidden": hidden, "report.by": []}
     changes |= {"channels": {}, "actions": {}, "policies": {"none": {"kind": "none"}}}
     scenario = load_scenario("clinic", changes=changes)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from outreach_abm.channels.loop.compiler import entry, prefetch
 from outreach_abm.channels.loop.records import CANCELED, REACHED, RETRIED, ContactRows, Outcome
 from outreach_abm.core.arrays import Flags, Floats, Ints
+from outreach_abm.core.compiler import entry, prefetch
 from outreach_abm.core.units import DAY_MS, NEVER_MS
 
 # What is summed: the rows with each outcome, and then these.

@@ -52,8 +52,7 @@ class Lapses:
 
     def advance(self, frame: Frame, now_ms: int) -> None:
         """Lapses end, and then new ones begin."""
-        over = frame.rows.compress(frame.of(self.lapsed))
-        over = over.compress(self._ends_ms[over] <= now_ms)
+        over = frame.rows.compress(frame.of(self.lapsed) & (frame.of(self._ends_ms) <= now_ms))
         self.lapsed[over] = False
         self._journal.event("lapse_end", over, now_ms)
         cut = strongest(frame.of(each.column) for each in self._protections if each.in_use)

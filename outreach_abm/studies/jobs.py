@@ -1,5 +1,6 @@
 """One run to do, and doing it. This is all that a worker process needs to import."""
 
+import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -45,6 +46,26 @@ class Job:
     analysis: Analysis | None = None
 
 
+class _Garbage:
+    """A finished model is a cycle of few but large objects, which Python is slow to free."""
+
+    MOST_PATIENTS = 100_000
+
+    def __init__(self) -> None:
+        self._patients = 0
+
+    def count(self, patients: int) -> None:
+        self._patients += patients
+
+    def clear_if_large(self) -> None:
+        if self._patients >= self.MOST_PATIENTS:
+            self._patients = 0
+            gc.collect()
+
+
+_GARBAGE = _Garbage()
+
+
 def simulate(
     job: Job, spool_folder: Path | None, after_day: Callable[[float], None] | None = None
 ) -> FinishedRun:
@@ -52,6 +73,7 @@ def simulate(
     scenario = job.scenario
     is_logged = job.keep_log or isinstance(job.analysis, LogAnalysis)
     log = Spool(spool_folder if job.keep_log else None) if is_logged else None
+    _GARBAGE.clear_if_large()
     model = OutreachModel(
         scenario,
         job.policy,
@@ -78,6 +100,7 @@ def simulate(
             result = replace(result, metrics=metrics, daily=result.daily if keeps_daily else {})
     finally:
         model.release()
+        _GARBAGE.count(model.cohort.size)
     oracle = scenario.is_oracle(job.policy)
     kept = log if job.keep_log else None
     return FinishedRun(job.variant, job.policy, job.replication, oracle, result, kept)

@@ -1,6 +1,5 @@
 """One attempt, by a call or a message, from its start to its effects."""
 
-from outreach_abm.channels.loop.compiler import compiled, flags, floats, ints, prefetch, tell
 from outreach_abm.channels.loop.heaps import remove
 from outreach_abm.channels.loop.orders import close, drop, hold, time_out, write
 from outreach_abm.channels.loop.patients import draw, note, play_effects, read, read_effects, touch
@@ -16,6 +15,7 @@ from outreach_abm.channels.loop.records import (
     Order,
     Worker,
 )
+from outreach_abm.core.compiler import compiled, flags, floats, ints, prefetch, tell
 from outreach_abm.patients.history import Marking
 
 

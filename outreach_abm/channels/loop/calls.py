@@ -1,7 +1,6 @@
 """A team takes callers first, and then orders. Its lowest idle worker is offered each call."""
 
 from outreach_abm.channels.loop.attempts import begin, conclude, pick
-from outreach_abm.channels.loop.compiler import ask, compiled, ints, lowest_bit, tell
 from outreach_abm.channels.loop.heaps import due_ms, precedes, push, remove
 from outreach_abm.channels.loop.orders import make_ready, queue, release_held
 from outreach_abm.channels.loop.records import (
@@ -16,6 +15,7 @@ from outreach_abm.channels.loop.records import (
     Channel,
     Desk,
 )
+from outreach_abm.core.compiler import ask, compiled, ints, lowest_bit, tell
 
 
 @compiled

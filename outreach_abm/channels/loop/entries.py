@@ -4,7 +4,6 @@ import numpy as np
 
 from outreach_abm.channels.loop.attempts import write_attempt
 from outreach_abm.channels.loop.calls import end_call, offer_work
-from outreach_abm.channels.loop.compiler import entry, ints, prefetch
 from outreach_abm.channels.loop.heaps import due_ms, remove
 from outreach_abm.channels.loop.messages import send
 from outreach_abm.channels.loop.orders import (
@@ -18,6 +17,7 @@ from outreach_abm.channels.loop.orders import (
 from outreach_abm.channels.loop.records import BACKLOG, BUSY, EXPIRING, IN_SERVICE, Desk
 from outreach_abm.core.arrays import Flags, Floats, Ints
 from outreach_abm.core.clock import Phase
+from outreach_abm.core.compiler import entry, ints, prefetch
 
 _CALLS_END, _EXPIRY, _PICKS = map(int, (Phase.CALLS_END, Phase.EXPIRY, Phase.PICKS))
 

@@ -1,10 +1,10 @@
 """A message channel sends in order, at its rate, within its hours."""
 
 from outreach_abm.channels.loop.attempts import conclude, opens_ms, pick
-from outreach_abm.channels.loop.compiler import compiled
 from outreach_abm.channels.loop.heaps import due_ms
 from outreach_abm.channels.loop.orders import release_held
 from outreach_abm.channels.loop.records import Channel, Desk
+from outreach_abm.core.compiler import compiled
 
 
 @compiled

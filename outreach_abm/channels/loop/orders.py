@@ -2,7 +2,6 @@
 
 from math import isnan
 
-from outreach_abm.channels.loop.compiler import ask, compiled, flags, ints, tell
 from outreach_abm.channels.loop.heaps import due_ms, push, remove
 from outreach_abm.channels.loop.patients import draw, note, read, touch
 from outreach_abm.channels.loop.records import (
@@ -14,6 +13,7 @@ from outreach_abm.channels.loop.records import (
     Desk,
     Order,
 )
+from outreach_abm.core.compiler import ask, compiled, flags, ints, tell
 from outreach_abm.core.units import DAY_MS, NEVER_MS
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from outreach_abm.channels.loop.compiler import ask, compiled, floats, ints, share, tell
 from outreach_abm.channels.loop.records import (
     AHEAD_WIDTH,
     END,
@@ -17,6 +16,7 @@ from outreach_abm.channels.loop.records import (
     Worker,
 )
 from outreach_abm.core import draws
+from outreach_abm.core.compiler import ask, compiled, floats, ints, share, tell
 from outreach_abm.patients import fading, fatigue
 from outreach_abm.patients.history import Marking
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from outreach_abm.channels.loop.compiler import constant
 from outreach_abm.core.arrays import Ints
+from outreach_abm.core.compiler import constant
 from outreach_abm.core.units import NEVER_MS
 
 Address: TypeAlias = int  # Of an array that Python keeps alive; a column has an item per patient.

@@ -1,4 +1,4 @@
-"""How the loop is compiled, and how it reaches Python's columns and functions."""
+"""How hot loops are compiled, and how they reach Python's columns and functions."""
 
 import sys
 from collections.abc import Callable
@@ -17,7 +17,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Without its runtime, Numba counts no references, which would take longer than the work.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
-_PACKAGE = Path(__file__).parents[2]
+_INLINE: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+_PACKAGE = Path(__file__).parents[1]
 _SOURCES = sorted(
     path for part in ("core", "patients", "channels/loop") for path in _PACKAGE.glob(f"{part}/*.py")
 )
@@ -25,9 +26,8 @@ _DIGEST = blake2b(b"".join(map(Path.read_bytes, _SOURCES)), digest_size=6).hexdi
 
 
 def compiled(function: _Function) -> _Function:
-    """For a function that only the loop calls. It is inlined, as passing the desk takes long."""
-    inline = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    return cast(_Function, inline(function))
+    """For a function that only compiled code calls. It is inlined, as passing tables is slow."""
+    return cast(_Function, numba.njit(**_INLINE, **_OPTIONS)(function))
 
 
 def entry(function: _Function) -> _Function:
@@ -38,7 +38,7 @@ def entry(function: _Function) -> _Function:
 
 
 def share(*functions: Callable[..., Any]) -> None:
-    """Let the loop call, for one patient, functions that NumPy runs for many."""
+    """Let compiled code call, for one patient, functions that NumPy runs for many."""
     for function in functions:
         register_jitable(forceinline=True, **_OPTIONS)(function)
 
@@ -114,7 +114,7 @@ class _Notice(event.Listener):
     is_given = False
 
     def on_start(self, compiling: event.Event) -> None:
-        if not self.is_given and compiling.data["dispatcher"].__module__.startswith(__package__):
+        if not self.is_given and compiling.data["dispatcher"].__module__.startswith(_PACKAGE.name):
             self.is_given = True
             print("Compiling the engine; this happens once.", file=sys.stderr)
 

@@ -6,10 +6,13 @@ INSTALLED := $(VENV)/.installed
 # Tests run in parallel, where BLAS threads only get in each other's way.
 export OPENBLAS_NUM_THREADS ?= 1
 
-.PHONY: demo test lint test-fast test-slow install
+.PHONY: demo docs test lint test-fast test-slow install
 
 demo: $(INSTALLED)
 	$(BIN)/outreach run clinic
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate.py
 
 test: lint test-fast
 

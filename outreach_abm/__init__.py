@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from outreach_abm.studies.rollout import rollout
     from outreach_abm.studies.rota import rota
     from outreach_abm.studies.run import run
+    from outreach_abm.studies.samples import samples
     from outreach_abm.studies.sensitivity import sensitivity
     from outreach_abm.studies.staff import staff
     from outreach_abm.studies.sweep import sweep
@@ -59,6 +60,7 @@ __all__ = [
     "rollout",
     "rota",
     "run",
+    "samples",
     "sensitivity",
     "staff",
     "sweep",
@@ -89,6 +91,7 @@ _HOMES = {
     "regimes": "studies.regimes",
     "rota": "studies.rota",
     "run": "studies.run",
+    "samples": "studies.samples",
     "sensitivity": "studies.sensitivity",
     "staff": "studies.staff",
     "sweep": "studies.sweep",

@@ -1,18 +1,64 @@
-"""`outreach init`."""
+"""`outreach init` and `outreach samples`."""
 
 import shlex
+from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from outreach_abm.report.text import show
+from outreach_abm.report.text import show, wrap
+
+
+class Order(StrEnum):
+    day_first = "day_first"
+    month_first = "month_first"
 
 
 def init(
     name: Annotated[str, Argument(metavar="NAME", help="The file to write, as NAME.yaml.")],
+    roster: Annotated[
+        Path | None, Option(metavar="FILE", help="Your patients, a row each: CSV or Excel.")
+    ] = None,
+    rota: Annotated[
+        Path | None, Option(metavar="FILE", help="Who works when in a week: CSV or Excel.")
+    ] = None,
+    date_order: Annotated[
+        Order | None, Option(help="How to read dates such as 01/02/2027.")
+    ] = None,
 ) -> None:
-    """Write a commented scenario to start from."""
-    from outreach_abm.studies.init import init
+    """Write a commented scenario to start from, with your roster and rota."""
+    from outreach_abm.studies.init import write_starter
 
-    path = init(name)
-    show([f"Wrote {path}. Edit it, then:", f"  outreach run {shlex.quote(str(path))}"])
+    starter = write_starter(name, roster, rota, date_order.value if date_order else None)
+    lines = wrap(f"Wrote {starter.path}.")
+    for heading, sentences in starter.said.items():
+        lines += ["", heading]
+        lines += [line for text in sentences for line in wrap(text, indent=2, hang=2)]
+    file = shlex.quote(str(starter.path))
+    staff = [f"outreach staff {file} --channel human", '--target "human.service_level >= 80%"']
+    if starter.rota:
+        skills = f", skills: [{', '.join(starter.skills)}]" if starter.skills else ""
+        staff.append("--add " + shlex.quote(f"weekdays: Mon-Fri, hours: 09:00-17:00{skills}"))
+    more = "more " if starter.rota else ""
+    show(
+        [
+            *lines,
+            "",
+            *wrap("Its answer rates, call lengths and effects are assumptions: put in your own."),
+            "",
+            f"How many {more}staff would try 80% of patients within two business days:",
+            "  " + " \\\n    ".join(staff),
+            "Which policy does best with the team as it is:",
+            f"  outreach run {file}",
+        ]
+    )
+
+
+def samples(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write them.")] = Path(),
+) -> None:
+    """Write a made-up roster, rota and logs to try the other commands on."""
+    from outreach_abm.studies.samples import samples
+
+    show(f"Wrote {path}." for path in samples(folder))

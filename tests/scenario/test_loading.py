@@ -137,7 +137,7 @@ def test_a_rota_is_read_like_shifts():
         ("name,weekdays,hours\nA,Mon,09:00-17:00\nB,Mon,9-5\n", r"csv:3: hours.*09:00-17:00"),
         ("name,weekdays,hours\nA,Mon,09:00-17:00\nB,Mon,\n", r"csv:3: hours.*nothing"),
         ("name,weekdays,hours\nA,Lun,09:00-17:00\n", r"csv:2: weekdays.*Mon-Fri"),
-        ("name,weekdays,hours,break\nA,Mon,09:00-17:00,12:00-13:00\n", 'mean "breaks"'),
+        ("name,weekdays,hours,braeks\nA,Mon,09:00-17:00,12:00-13:00\n", 'mean "breaks"'),
         ("name,weekdays,hours,breaks\nA,Mon,09:00-17:00,18:00-19:00\n", "csv:2.*outside"),
     ],
 )

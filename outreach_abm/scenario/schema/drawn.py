@@ -11,7 +11,7 @@ from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.nodes import Items, Node, Scalar, Section, quote, text_of, wrong
 from outreach_abm.scenario.schema.base import given_keys
 
-_KEYS = {
+FAMILY_KEYS = {
     "exponential": ("mean",),
     "lognormal": ("mean", "sd"),
     "gamma": ("mean", "sd"),
@@ -20,7 +20,7 @@ _KEYS = {
     "integers": ("low", "high"),
     "beta": ("a", "b"),
 }
-FAMILIES = (*_KEYS, "bernoulli", "choice", "empirical")
+FAMILIES = (*FAMILY_KEYS, "bernoulli", "choice", "empirical")
 
 
 def drawn_duration(node: Node, context: Context) -> d.Distribution:
@@ -50,10 +50,10 @@ def _read(node: Node, context: Context, timed: bool) -> d.Distribution:
         p = given_keys(body, ["p"], ["p"])["p"] if isinstance(body, Section) else body
         values.chance(p, context)
         return d.Bernoulli(values.number(p, context))
-    given = given_keys(body, _KEYS[family], _KEYS[family])
+    given = given_keys(body, FAMILY_KEYS[family], FAMILY_KEYS[family])
     if family == "beta":
         return d.Beta(values.positive(given["a"], context), values.positive(given["b"], context))
-    numbers = [value(given[key], context) for key in _KEYS[family]]
+    numbers = [value(given[key], context) for key in FAMILY_KEYS[family]]
     if "mean" in given:
         return _from_moments(family, given, numbers, timed)
     low, high = numbers

@@ -1,11 +1,8 @@
 """Who works when, from a list of shifts or a rota file."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from datetime import date
-from difflib import get_close_matches
 from typing import Annotated
 
 from pydantic import Field
@@ -14,13 +11,12 @@ from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.scenario import times, values
 from outreach_abm.scenario.context import Context
-from outreach_abm.scenario.nodes import Items, Node, Scalar, Section, items_of, quote
+from outreach_abm.scenario.nodes import Items, Node, Section, items_of, quote
 from outreach_abm.scenario.schema import fields as f
 from outreach_abm.scenario.schema.base import Settings, reads
 
 MAX_STAFF = 100_000
 MAX_ROTA_ROWS = 50_000
-_COLUMNS = ("weekdays", "hours", "staff", "name", "skills", "breaks", "from", "until")
 
 
 def _skills(node: Node, context: Context) -> frozenset[str]:
@@ -127,39 +123,19 @@ def rota_rows(
 ) -> list[Section]:
     """Each row of the table that `node` names, as a shift would be written in a scenario.
 
-    The table has a column for each of a shift's keys, and may have more that hold `numbers`.
+    Beside a shift's keys, the table may have columns that hold `numbers`.
     """
-    columns = (*_COLUMNS, *numbers)
-    table = context.table(node, columns)
-    header = Place(table.file)
+    from outreach_abm.scenario.rota_layout import EXPECTED, RotaLayout
+
+    table = context.table(node, (*EXPECTED, *numbers))
     if not 0 < len(table) <= max_rows:
         raise InputError(
-            f"the table has {len(table):,} rows; give it from 1 to {max_rows:,}", header
+            f"the table has {len(table):,} rows; give it from 1 to {max_rows:,}", Place(table.file)
         )
-    for name in table.names:
-        near = get_close_matches(name.casefold(), columns, n=1, cutoff=0.75)
-        if near and not table.has(near[0]):
-            raise InputError(f'unknown column {quote(name)}; did you mean "{near[0]}"?', header)
-        if name.casefold() not in columns:
-            context.notices.append(f"{header.file}: column {quote(name)} is not used.")
-    for name in ("weekdays", "hours"):
-        table.require(name, node.place)
-    cells = {name: table.texts(name) for name in columns if table.has(name)}
-    for name in ("from", "until"):
-        if name in cells:
-            days = table.dates(name).astype("datetime64[D]").tolist()
-            cells[name] = ["" if day is None else str(day) for day in days]
-    for name in ("staff", *numbers):
-        if name in cells:
-            amounts = table.numbers(name).tolist()
-            cells[name] = ["" if math.isnan(amount) else f"{amount:.15g}" for amount in amounts]
-    rows = []
-    for row in range(len(table)):
-        entries: dict[str, Node] = {
-            name: Scalar(texts[row], table.place(row, name))
-            for name, texts in cells.items()
-            # An empty cell under these is a slip, and must not mean around the clock.
-            if texts[row] or name in ("weekdays", "hours")
-        }
-        rows.append(Section(entries, replace(table.place(row, "hours"), key="")))
+    layout = RotaLayout(table, node.place, numbers)
+    context.notices += [
+        f"{table.file}: column {quote(name)} is not used." for name in layout.unused
+    ]
+    if not (rows := list(layout.shifts())):
+        raise InputError('nobody works; give hours such as "09:00-17:00"', Place(table.file))
     return rows

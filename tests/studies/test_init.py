@@ -1,0 +1,164 @@
+"""From a team's own roster and rota to a staffing answer."""
+
+import re
+import shlex
+from datetime import date, time, timedelta
+from pathlib import Path
+
+import pytest
+from manual import ROOT, blocks, commands
+from openpyxl import Workbook
+
+import outreach_abm
+from outreach_abm import InputError, load_scenario
+from outreach_abm.cli.main import main
+
+HOUR_MS = 3_600_000
+PLAIN = (
+    "name,weekdays,hours,breaks,skills\n"
+    'A,Mon-Wed,08:30-16:30,12:00-12:30,"English, Spanish"\n'
+    "B,Tue,22:00-06:00,,English\n"
+)
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(name, *rows):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(name)
+    return name
+
+
+def write(name, text):
+    Path(name).write_text(text)
+    return name
+
+
+def start(name="mine", **files):
+    return load_scenario(outreach_abm.init(name, **files))
+
+
+def shifts(rota):
+    found = start(Path(rota).name, rota=rota).channels["human"].shifts
+    return [(each.name, each.weekdays, each.hours, each.breaks, each.skills) for each in found]
+
+
+def outreach(command, capsys):
+    with pytest.raises(SystemExit) as ended:
+        main(shlex.split(command, comments=True)[1:])
+    printed, errors = capsys.readouterr()
+    assert ended.value.code == 0, errors
+    return printed
+
+
+@pytest.mark.slow
+def test_the_readme_takes_excel_files_to_an_answer_and_a_report(capsys):
+    days = [date(2026, 10, 5) + timedelta(day) for day in range(28) if day % 7 < 5]
+    save(
+        "patients.xlsx",
+        ["Overdue for screening"],
+        [],
+        ["Patient ID", "Patient name", "DOB", "Primary Language", "Date referred"],
+        *(
+            [f"{n:05}", f"Secret {n}", date(1950 + n % 40, 3, 1), "English", days[n % 20]]
+            for n in range(4000)
+        ),
+    )
+    save("rota.xlsx", ["Employee", "Mon", "Tue", "Wed", "Thu", "Fri"], ["A", *["9am-11am"] * 5])
+    (block,) = [text for _, _, text in blocks(ROOT / "README.md") if "--roster" in text]
+    init, _ = [line for line in commands(block) if "outreach samples" not in line]
+    printed = outreach(init.replace(".csv", ".xlsx"), capsys).replace("\\\n", "")
+    (staff,) = re.findall("outreach staff .*", printed)
+    printed = outreach(f"{staff} --workers 1", capsys)
+    # 200 patients a day take 1.7 attempts of 3.4 min each, or 19.6 h. The team has 2 h, and each
+    # person adds 8: with one more the work is twice the time, and three more leave slack.
+    assert re.search(r"calls_only +[23]\n", printed)
+    report = Path(re.search("Report: (.+)", printed)[1])
+    assert "calls_only" in report.read_text(encoding="utf-8")
+    assert not any(b"Secret" in file.read_bytes() for file in report.parent.iterdir())
+
+
+def test_a_rota_means_the_same_in_each_layout():
+    plain = shifts(write("plain.csv", PLAIN))
+    assert plain[1] == ("B", {1}, (22 * HOUR_MS, 30 * HOUR_MS), (), {"english"})
+    ends = save(
+        "ends.xlsx",
+        ["Staff", "Days", "Start time", "End time", "Hours", "Lunch", "Languages"],
+        ["A", "Mon-Wed", time(8, 30), time(16, 30), 22.5, "12:00-12:30", "English, Spanish"],
+        ["B", "Tue", time(22), time(6), 8, None, "English"],
+    )
+    grid = save(
+        "grid.xlsx",
+        ["Week 1"],
+        ["Employee", "Monday", "Tue 5 Jan", "Wed", "Thu", "Break", "Skill"],
+        ["A", *["8:30am - 4:30pm"] * 3, "OFF", "12:00-12:30", "English, Spanish"],
+        ["B", None, "22:00-06:00", "-", None, None, "English"],
+    )
+    assert shifts(ends) == shifts(grid) == plain
+
+
+@pytest.mark.parametrize(
+    ("rota", "message"),
+    [
+        ("Name,Mon,Tue\nA,09:00-17:00,leave\n", "r.csv:2: Tue.*09:00-17:00"),
+        ("Name,Mon 4,Mon 11\nA,09:00-17:00,09:00-17:00\n", "two columns for Mon"),
+        ("Name,Mon,Tue\nA,off,off\n", "nobody works"),
+        ("Name,Day,Start,End\nA,Mon,09:00,17:00\nB,Mon,09:00,\n", "r.csv:3: Start"),
+        ("Date,Day,Hours,Staff\n2027-01-04,Mon,09:00-17:00,2\n", "repeats every week"),
+    ],
+)
+def test_a_bad_rota_is_refused_and_leaves_no_file(rota, message):
+    with pytest.raises(InputError, match=message):
+        start(rota=write("r.csv", rota))
+    assert not Path("mine.yaml").exists()
+
+
+def test_every_dated_row_joins_within_the_run():
+    roster = write("p.csv", "MRN,Referred,Age\n1,2026-03-02,70\n2,,30\n3,2026-05-01,40\n")
+    scenario = start("elsewhere/mine", roster=roster)
+    assert (scenario.start, scenario.days) == (date(2026, 3, 2), 61 + 14)
+    assert list(scenario.roster.ids.texts()) == ["1", "3"]
+
+
+def test_a_roster_with_no_known_column_enters_over_four_weeks():
+    scenario = start(roster=write("p.csv", "Surname,Town\n" + "Ash,Ely\n" * 280))
+    assert (len(scenario.roster), scenario.population.enroll_per_day) == (280, 10)
+
+
+def test_a_roster_that_is_refused_can_be_tried_again():
+    with pytest.raises(InputError, match="also on line 2"):
+        start(roster=write("p.csv", "MRN,Age\n1,70\n1,70\n"))
+    roster = write("p.csv", "MRN,Referred\n1,01/02/2027\n")
+    with pytest.raises(InputError, match="day or the month"):
+        start(roster=roster)
+    assert start(roster=roster, date_order="day_first").start == date(2027, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("skills", "is_matched"),
+    [
+        (("English", "english; Spanish"), True),
+        (("", "Spanish"), False),
+        (("English", ""), False),
+        (("en", "es"), False),
+    ],
+)
+def test_languages_are_matched_only_where_the_rota_lists_everybodys(skills, is_matched):
+    roster = write("p.csv", "id,Language\n1,English\n2,English\n3,Spanish\n4,Hmong\n5,\n")
+    rows = "".join(f"Mon-Fri,09:00-17:00,1,{each}\n" for each in skills)
+    scenario = start(roster=roster, rota=write("r.csv", f"days,hours,staff,languages\n{rows}"))
+    assert (scenario.channels["human"].needs is not None) == is_matched
+    metrics = outreach_abm.OutreachModel(scenario, "calls_only").run().metrics
+    assert (metrics["human.orders"] > 0, metrics["human.never_attempted"]) == (True, 0)
+
+
+def test_samples_never_overwrite():
+    write("rota.csv", "mine")
+    with pytest.raises(InputError, match="already exists"):
+        outreach_abm.samples()
+    assert [(file.name, file.read_text()) for file in Path().iterdir()] == [("rota.csv", "mine")]

@@ -64,9 +64,10 @@ def _effects(plan: Plan, database: Path) -> list[str]:
     compared = Compared(StoredStudy(database, None))
     before = {runs.policy: key for key, runs in compared.runs.items() if runs.variant == first}
     return [
-        change_sentence(compared, key, before[runs.policy])
+        sentence
         for key, runs in compared.runs.items()
         if runs.variant == last and runs.policy in before
+        if (sentence := change_sentence(compared, key, before[runs.policy]))
     ]
 
 

@@ -26,11 +26,18 @@ def init(
     date_order: Annotated[
         Order | None, Option(help="How to read dates such as 01/02/2027.")
     ] = None,
+    pickup: Annotated[
+        float | None, Option(metavar="P", help="The share of calls answered. Default: 0.27.")
+    ] = None,
+    talk: Annotated[
+        float | None, Option(metavar="MINUTES", help="Staff's mean talk time. Default: 8.")
+    ] = None,
 ) -> None:
     """Write a commented scenario to start from, with your roster and rota."""
     from outreach_abm.studies.init import write_starter
 
-    starter = write_starter(name, roster, rota, date_order.value if date_order else None)
+    order = date_order.value if date_order else None
+    starter = write_starter(name, roster, rota, order, pickup, talk)
     lines = wrap(f"Wrote {starter.path}.")
     for heading, sentences in starter.said.items():
         lines += ["", heading]
@@ -41,11 +48,16 @@ def init(
         skills = f", skills: [{', '.join(starter.skills)}]" if starter.skills else ""
         staff.append("--add " + shlex.quote(f"weekdays: Mon-Fri, hours: 09:00-17:00{skills}"))
     more = "more " if starter.rota else ""
+    assumed = (
+        f"It assumes that {starter.pickup:.0%} of calls are answered (--pickup), and that staff "
+        f"then talk for {starter.talk_min:g} minutes (--talk). Its other values are assumptions "
+        "too: put in your own before you act on an answer."
+    )
     show(
         [
             *lines,
             "",
-            *wrap("Its answer rates, call lengths and effects are assumptions: put in your own."),
+            *wrap(assumed),
             "",
             f"How many {more}staff would try 80% of patients within two business days:",
             "  " + " \\\n    ".join(staff),

@@ -20,6 +20,8 @@ def init(
     roster: str | Path | None = None,
     rota: str | Path | None = None,
     date_order: DateOrder | None = None,
+    pickup: float | None = None,
+    talk: float | None = None,
 ) -> Path:
     """Write a commented scenario to NAME.yaml, and return its path. Never overwrites a scenario.
 
@@ -30,8 +32,10 @@ def init(
         roster: A table with a row for each patient.
         rota: A table of who works when.
         date_order: "day_first" or "month_first", for dates such as 01/02/2027 in the roster.
+        pickup: The share of calls that are answered.
+        talk: The minutes that staff talk on an answered call.
     """
-    return write_starter(name, roster, rota, date_order).path
+    return write_starter(name, roster, rota, date_order, pickup, talk).path
 
 
 def write_starter(
@@ -39,6 +43,8 @@ def write_starter(
     roster: str | Path | None,
     rota: str | Path | None,
     date_order: DateOrder | None,
+    pickup: float | None,
+    talk: float | None,
 ) -> Starter:
     path = Path(name).expanduser()
     if path.name.strip() in ("", ".."):
@@ -47,7 +53,11 @@ def write_starter(
         path = path.with_name(f"{path.name}.yaml")
     if date_order and roster is None:
         raise InputError("is about a roster; add --roster, or remove this", Place("--date-order"))
-    starter = Starter(path)
+    if pickup is not None and not 0 < pickup <= 1:
+        raise InputError(f"{pickup:g} is not a share; for 35%, write 0.35", Place("--pickup"))
+    if talk is not None and not 0 < talk <= 240:
+        raise InputError(f"{talk:g} is out of range; give minutes, up to 240", Place("--talk"))
+    starter = Starter(path, pickup or 0.27, talk or 8)
     if roster is not None:
         starter.take_roster(Path(roster).expanduser(), date_order)
     if rota is not None:

@@ -37,6 +37,8 @@ class Starter:
     """The values for starter.yaml.jinja."""
 
     path: Path
+    pickup: float
+    talk_min: float
     start: date = DEFAULT_START
     days: int = _SPREAD_DAYS + _FINISH_DAYS
     per_day: int | None = 100

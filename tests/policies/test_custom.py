@@ -123,7 +123,7 @@ def test_no_run_sees_what_another_left_in_the_file(tmp_path):
 
 @pytest.mark.slow
 def test_the_documented_class_gives_the_same_in_worker_processes(tmp_path):
-    source = re.search(r"```python\n(.*?)```", DOCUMENTED.read_text(), re.DOTALL)[1]
+    source = re.search(r"```python[^\n]*\n(.*?)```", DOCUMENTED.read_text(), re.DOTALL)[1]
     assert len(source.splitlines()) < 20
     (tmp_path / "mine.py").write_text(source)
     names = {}

@@ -162,3 +162,10 @@ def test_samples_never_overwrite():
     with pytest.raises(InputError, match="already exists"):
         outreach_abm.samples()
     assert [(file.name, file.read_text()) for file in Path().iterdir()] == [("rota.csv", "mine")]
+
+
+def test_pickup_and_talk_reach_the_channel():
+    human = start(pickup=0.4, talk=12.5).channels["human"]
+    assert (human.answer.constant, human.talk_time_ms.mean) == (0.4, 750_000)
+    with pytest.raises(InputError, match=r"write 0\.35"):
+        start("other", pickup=35)

@@ -105,6 +105,9 @@ def _doubts(table: Table, key: str, expression: Expression, rows: Ints) -> Itera
                     near = [each for each in near if each not in map(str.casefold, texts)]
                     if text and near:
                         yield f"--{key}: {name} {quote(near[0])} does not count as {quote(text)}."
+    if key == "arrival":
+        for reference in from_file(expression, "number"):
+            yield from table.utc_notices(column_name(reference))
     if key in ("abandoned", "answered"):
         for reference, use in from_file(expression, "number").items():
             name = column_name(reference)
@@ -150,6 +153,8 @@ class _Log(Binding):
         if dated and origin is not None:
             raise InputError("the arrivals have dates already; leave it out", Place("--origin"))
         if not dated and origin is None:
+            for name in filter(self.table.has_day_numbers, names):
+                self.table.dates(name)  # Its error says how to restore them.
             raise arrival.error(
                 "there is no date; name one, as in date + time, with --date-format if it is "
                 "spelled unusually. For times counted from some day, give it as --origin"

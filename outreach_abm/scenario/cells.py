@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple, TypeAlias
 
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
@@ -33,6 +33,10 @@ _TO_PLAIN = {
     ".": str.maketrans("", "", ", '\u2019"),
     ",": str.maketrans(",", ".", ". '\u2019"),
 }
+# Word processors curl quotes and lengthen hyphens, and web pages leave unseen marks.
+_TYPED = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2013", "''\"\"--", "\u00ad\u200b\u200e\u200f\ufeff"
+)
 _CODE = re.compile(r"0\d+|\d{16,}|\+\d{8,}")
 
 _MONTH_NAMES = (
@@ -52,17 +56,24 @@ _DATE = re.compile(
     r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
 )
 _CLOCK = re.compile(r"(\d{1,4}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?")
-_EPOCH_DAY = date(1970, 1, 1).toordinal()
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d(?::\d\d)?)?", re.ASCII)
+_UTC = re.compile(r":\d\d(?:[.,]\d+)? ?(?:z|utc|\+00(?::?00)?)$", re.IGNORECASE)
+# Days from 1900, as far as 2064.
+_DAY_NUMBER = re.compile(r"[1-5]?\d{4}(?:[.,]\d+)?")
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
+_EPOCH_DAY = _EPOCH.toordinal()
 
 
 def tidy(text: str) -> str:
-    """The text with single spaces, and with one spelling of each accented or wide letter."""
-    return " ".join(unicodedata.normalize("NFKC", text).split())
+    """The text with single spaces, and with one spelling of each accent, letter and apostrophe."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPED)
+    return " ".join(text.split())
 
 
 def name_key(name: str) -> str:
     """What is left of a column's name without letter case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_\ufeff-]+", "", unicodedata.normalize("NFKC", name)).casefold()
+    return re.sub(r"[\s_-]+", "", tidy(name)).casefold()
 
 
 def is_code(text: str) -> bool:
@@ -70,13 +81,24 @@ def is_code(text: str) -> bool:
     return _CODE.fullmatch(text) is not None
 
 
+def is_day_number(text: str) -> bool:
+    return _DAY_NUMBER.fullmatch(text) is not None
+
+
+def is_utc(text: str) -> bool:
+    return _UTC.search(text) is not None
+
+
 def read_number(text: str, mark: DecimalMark) -> float | None:
     """The finite number that the text spells with this decimal mark, if any."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    if not _NUMBER[mark].fullmatch(text):
+    if text.isdecimal() or (mark == "." and text.replace(".", "", 1).isdecimal()):
+        number = float(text)
+    elif _NUMBER[mark].fullmatch(text):
+        number = float(text.translate(_TO_PLAIN[mark]))
+    else:
         return None
-    number = float(text.translate(_TO_PLAIN[mark]))
     return number if math.isfinite(number) else None
 
 
@@ -96,6 +118,12 @@ def read_date(text: str) -> DateReadings:
 
     The time is the wall clock as written: a time zone after it changes nothing.
     """
+    if _ISO.fullmatch(text):  # The commonest form, at several times the speed.
+        try:
+            since_ms = (datetime.fromisoformat(text) - _EPOCH) // _MILLISECOND
+        except ValueError:
+            return NO_DATE
+        return DateReadings(since_ms, since_ms)
     match = _DATE.fullmatch(tidy(text).lower())
     if match is None:
         return NO_DATE

@@ -86,6 +86,8 @@ def _like(text: Value, other: Value) -> Value:
             pass
     if is_date(other):
         raise MismatchError("a date compares only with another, such as '2027-01-31'")
+    if np.size(other) and np.isnan(other).all():  # A table's empty column is of no kind.
+        return np.nan
     raise MismatchError(f"{_describe(text)} is compared with a number; put text in quotes")
 
 

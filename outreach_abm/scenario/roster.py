@@ -88,6 +88,8 @@ def read_roster(
         joined_ms = (joined[rows] - first_day).astype(np.int64)
         inside, notices = _within_run(joined_ms, days, joins, table.file)
         rows, joined_ms = rows[inside], joined_ms[inside]
+        for reference in from_file(joins, "date"):
+            notices += table.utc_notices(column_name(reference))
 
     values: dict[str, Values] = {}
     strays: dict[str, InputError] = {}

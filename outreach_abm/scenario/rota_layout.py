@@ -7,6 +7,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.scenario.cells import tidy
 from outreach_abm.scenario.nodes import Node, Scalar, Section, quote
 from outreach_abm.scenario.tables import Table
 
@@ -54,7 +55,9 @@ class RotaLayout:
         self.unused = [name for name in table.names if name not in used]
         absent = [key for key in headings if not found[key] and key not in _ENDS]
         for name in self.unused:
-            if near := get_close_matches(name.casefold(), absent, n=1, cutoff=0.75):
+            # A slip keeps its first letter: "Remarks" is no misspelling of "breaks".
+            alike = [key for key in absent if key[0] == name[0].casefold()]
+            if near := get_close_matches(name.casefold(), alike, n=1, cutoff=0.75):
                 raise InputError(f'unknown column {quote(name)}; did you mean "{near[0]}"?', header)
         if table.has("date"):
             fix = 'keep one week with its weekdays, and remove the column "date"'
@@ -97,7 +100,22 @@ class RotaLayout:
         if key in self._numbers:
             amounts = self._table.numbers(name).tolist()
             return ["" if math.isnan(amount) else f"{amount:.15g}" for amount in amounts]
-        return self._table.texts(name)
+        if key == "skills":
+            return _skill_lists(self._table.texts(name))
+        texts = self._table.texts(name)
+        return list(map(tidy, texts)) if key == "name" else texts
+
+
+def _skill_lists(cells: list[str]) -> list[str]:
+    """Part "en/es" and trim "en." where the rota has "en" by itself, but leave "HIV/AIDS" whole."""
+    lists = [[tidy(skill).casefold() for skill in re.split(r"[,;|\r\n]", cell)] for cell in cells]
+    alone = {skill for skills in lists for skill in skills} - {""}
+
+    def parted(skill: str) -> str:
+        parts = [part.strip() for part in re.split(r"[/&+]|\band\b|\.$", skill)]
+        return skill if alone.isdisjoint(parts) else ",".join(parts)
+
+    return [",".join(map(parted, skills)) for skills in lists]
 
 
 def _section(entries: dict[str, Scalar]) -> Section:

@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -179,7 +179,12 @@ def _split(
 
 
 def _worksheets(data: bytes, file: str) -> Iterator[_Reading]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import (
+        CalamineError,
+        CalamineWorkbook,
+        MergedCellsNotSupported,
+        SheetVisibleEnum,
+    )
 
     try:
         if data.startswith(_ZIP):
@@ -187,18 +192,42 @@ def _worksheets(data: bytes, file: str) -> Iterator[_Reading]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for about in book.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
-                rows = partial(_worksheet_rows, sheet)
+                try:
+                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
+                    rows = partial(_worksheet_rows, sheet, sorted(sheet.merged_cell_ranges))
+                except MergedCellsNotSupported:
+                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+                    rows = partial(_worksheet_rows, sheet, [])
                 yield "", rows, list(islice(rows(), HEAD_ROWS))
     except (CalamineError, BadZipFile):
         problem = "this workbook is damaged or has a password; save it again as .xlsx or CSV"
         raise InputError(problem, Place(file)) from None
 
 
-def _worksheet_rows(sheet: "CalamineSheet") -> Iterator[Row]:
-    if sheet.start is not None:
-        for line, cells in enumerate(sheet.iter_rows(), 1):
-            yield line, [cell if type(cell) is str else _cell_text(cell) for cell in cells]
+_Corner: TypeAlias = tuple[int, int]
+
+
+def _worksheet_rows(
+    sheet: "CalamineSheet", merged: Sequence[tuple[_Corner, _Corner]]
+) -> Iterator[Row]:
+    """A merged cell's value stands in each cell that it covers. `merged` is in order of rows."""
+    if sheet.start is None:
+        return
+    waiting, margin = deque(merged), sheet.start[1]
+    covered: dict[int, tuple[int, str]] = {}  # For a column, until which row and by what.
+    for row, values in enumerate(sheet.iter_rows()):
+        cells = [cell if type(cell) is str else _cell_text(cell) for cell in values]
+        while waiting and waiting[0][0][0] <= row:
+            (_, left), (bottom, right) = waiting.popleft()
+            left, right = left - margin, right - margin
+            # One that runs across from the margin is a title or a note.
+            if 0 < left < len(cells) or left == right == 0:
+                columns = range(left, min(right + 1, len(cells)))
+                covered |= dict.fromkeys(columns, (bottom, cells[left]))
+        for column, (bottom, text) in covered.items():
+            if row <= bottom:
+                cells[column] = text
+        yield row + 1, cells
 
 
 def _cell_text(cell: object) -> str:

@@ -1,9 +1,8 @@
 """The one reader for users' tables: rosters, rotas, call logs."""
 
-import re
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import count, islice
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -15,7 +14,8 @@ from outreach_abm.core.arrays import Categories, Column, Flags, Floats
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario import cells
 from outreach_abm.scenario.cells import DateOrder, DecimalMark
-from outreach_abm.scenario.sheets import Row, Sheet, holds_values, is_blank, open_sheet
+from outreach_abm.scenario.rows import data_rows
+from outreach_abm.scenario.sheets import Sheet, holds_values, open_sheet
 
 Dates: TypeAlias = NDArray[np.datetime64]
 Kind: TypeAlias = Literal["number", "yes_no", "date", "text"]
@@ -23,7 +23,6 @@ Kind: TypeAlias = Literal["number", "yes_no", "date", "text"]
 MAX_ROWS = 5_000_000
 # Few enough that a batch stays in the processor's cache.
 _BATCH_ROWS = 256
-_TOTAL = re.compile(r"(grand )?totals?\b(:.*|\W*)", re.IGNORECASE)
 
 
 def read_table(
@@ -59,6 +58,7 @@ class Table:
         self._header = [cells.tidy(name) for name in sheet.header[1]]
         self.names = tuple(name for name in self._header if name)
         self._columns: dict[int, Categories] = {}
+        self._kinds: dict[tuple[str, float], Kind] = {}
         self._load([at for name in expect or self.names for at in self._positions(name)])
 
     def __len__(self) -> int:
@@ -102,9 +102,13 @@ class Table:
         """Text in which spellings that differ only in case or spaces take the commonest one."""
         column = self.verbatim(name)
         values = [label for label in column.labels if not _is_missing(label)]
-        has_words = not values or any(label[0].isalpha() for label in values)
+        gaps = cells.NO_VALUE
+        if not values or any(label[0].isalpha() for label in values):
+            gaps = frozenset()
+        elif not all(map(_is_number, values)):  # As in None, 1-2, 3+.
+            gaps -= {"none"}
         labels = [
-            "" if label in cells.NO_TEXT or (not has_words and _is_missing(label)) else label
+            "" if label in cells.NO_TEXT or label.lower() in gaps else label
             for label in map(cells.tidy, column.labels)
         ]
         # "English." is a slip where "English" is there too; "Jr." alone is not.
@@ -135,7 +139,7 @@ class Table:
             return np.array(answers, np.float64)[column.codes]
         point = [cells.read_number(label, ".") for label in column.labels]
         comma = point
-        if any("," in label or "." in label for label in column.labels):
+        if _may_have_decimal_commas(column.labels, point):
             comma = [cells.read_number(label, ",") for label in column.labels]
         values = min(point, comma, key=lambda reading: reading.count(None))
         self.refuse_gaps(name, values, "is not a number; write a plain number or leave it empty")
@@ -161,12 +165,29 @@ class Table:
             values = min(month_first, day_first, key=lambda reading: reading.count(None))
         how = "" if day_first == month_first else "day" if values is day_first else "month"
         how = how and f" with the {how} first"
-        self.refuse_gaps(name, values, f"is not a date{how}; save it as one, like 2027-01-31")
+        problem = f"is not a date{how}; save it as one, like 2027-01-31"
+        if self.has_day_numbers(name):
+            problem = "is a spreadsheet's day number; format the column as dates, and save it again"
+        self.refuse_gaps(name, values, problem)
         if not order and how and day_first.count(None) == month_first.count(None):
             code = next(code for code, value in enumerate(day_first) if value != month_first[code])
-            fix = "set date_order to day_first or month_first, or write dates like 2027-01-31"
+            by_option = self._named_at.file in ("", "--roster", "--rota")
+            key = "--date-order" if by_option else "population.date_order"
+            fix = f"set {key} to day_first or month_first, or write dates like 2027-01-31"
             raise self._bad_cell(name, code, f"could have the day or the month first; {fix}")
         return np.array(values, "datetime64[ms]")[column.codes]
+
+    def has_day_numbers(self, name: str) -> bool:
+        """Whether the cells look like dates that have lost their format in a spreadsheet."""
+        labels = (label for label in self.verbatim(name).labels if not _is_missing(label))
+        return all(map(cells.is_day_number, labels))
+
+    def utc_notices(self, name: str) -> list[str]:
+        """Clocks are taken as written, so those in UTC put work at the wrong hour of the day."""
+        if not any(map(cells.is_utc, self.verbatim(name).labels[:2])):
+            return []
+        fix = "unless that is your time zone, export local times"
+        return [f"{Path(self.file).name}: {name} is in UTC, and is taken as written; {fix}."]
 
     def column(self, name: str) -> Column | Dates:
         """Numbers or dates if every cell that has a value is one, or else text."""
@@ -179,10 +200,18 @@ class Table:
 
     def kind(self, name: str, share: float = 1) -> Kind:
         """What at least this share of the values are. A column without any is numbers."""
+        if (name, share) not in self._kinds:
+            self._kinds[name, share], strays = self._kind(name, share)
+            if not strays:
+                self._kinds[name, 1] = self._kinds[name, share]
+        return self._kinds[name, share]
+
+    def _kind(self, name: str, share: float) -> tuple[Kind, bool]:
+        """Also whether some values are of another kind."""
         column = self.verbatim(name)
         words = {label.lower() for label in column.labels} - {""}
         if words in ({"none"}, {"f"}, {"t"}) or {"f", "m"} <= words:
-            return "text"
+            return "text", False
         rows = zip(column.labels, np.bincount(column.codes).tolist(), strict=True)
         values = [(label, times) for label, times in rows if not _is_missing(label)]
         spare = (1 - share) * sum(times for _, times in values)
@@ -194,9 +223,9 @@ class Table:
                     break
             else:
                 if not strays:
-                    return kind
+                    return kind, False
                 best, spare = kind, strays - 1
-        return best
+        return best, best != "text"
 
     def _positions(self, name: str) -> list[int]:
         """The columns of this name, under the strictest comparison that finds any."""
@@ -210,7 +239,7 @@ class Table:
         codes = {at: array("q") for at in positions}
         labels = {at: defaultdict[str, int](count().__next__) for at in codes}
         self._lines = array("q")
-        rows = self._data_rows()
+        rows = data_rows(self._sheet, self.file)
         while batch := list(islice(rows, _BATCH_ROWS)):
             self._lines.extend([line for line, _ in batch])
             if len(self._lines) > MAX_ROWS:
@@ -220,36 +249,6 @@ class Table:
                 codes[at].extend([code_of[row[at].strip()] for _, row in batch])
         for at, code_of in labels.items():
             self._columns[at] = Categories(np.array(codes[at], np.int64), tuple(code_of))
-
-    def _data_rows(self) -> Iterator[Row]:
-        """The rows under the header, each as wide as it, without blank rows or a closing total."""
-        header_line, header = self._sheet.header
-        named = max(at for at, name in enumerate(self._header) if name) + 1
-        # A separator may end the header alone, or every row but the header. It may not end only
-        # some rows: those have had their cells shifted.
-        widths = [len(row) for _, row in self._sheet.head if len(row) >= named]
-        width = len(header) if len(header) in widths or not widths else widths[0]
-        spills = width > len(header)
-        held = None
-        for line, row in self._sheet.rows():
-            if line <= self._sheet.header_end or row == header:
-                continue
-            if not (row and row[0][:1].isalnum()) and is_blank(row):
-                continue
-            if len(row) != width or (spills and not is_blank(row[named:])):
-                if row[0].startswith("#") and len(row) < named:
-                    continue
-                raise InputError(
-                    f"this row has {len(row)} cells, but the header on line {header_line} has "
-                    f"{len(header)}; complete or delete it, or put quotes around a cell that "
-                    f"holds {self._sheet.separator!r}",
-                    Place(self.file, line),
-                )
-            if held:
-                yield held
-            held = line, row
-        if held and not _TOTAL.fullmatch(next(filter(None, map(str.strip, held[1])))):
-            yield held
 
     def _decimal_mark(self, name: str, code: int) -> DecimalMark:
         """Settle 1,234 or 1.234 by the separator, or by the numbers in other columns."""
@@ -293,6 +292,17 @@ def _is_missing(label: str) -> bool:
 
 def _is_number(label: str) -> bool:
     return cells.read_number(label, ".") is not None or cells.read_number(label, ",") is not None
+
+
+def _may_have_decimal_commas(labels: Sequence[str], point: Sequence[float | None]) -> bool:
+    """Not if a decimal point reads every value, and one of them can be read no other way."""
+    if any(value is None and not _is_missing(labels[code]) for code, value in enumerate(point)):
+        return True
+    marked = (
+        label for label in labels if ("," in label or "." in label) and not _is_missing(label)
+    )
+    readings = (cells.read_number(label, ",") is not None for label in marked)
+    return next(readings, False) and all(readings)
 
 
 def _is_date(label: str) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from outreach_abm.core.errors import InputError
 from outreach_abm.scenario import distributions as d
 from outreach_abm.scenario import values
+from outreach_abm.scenario.cells import tidy
 from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.nodes import Items, Node, Scalar, Section, quote, text_of, wrong
 from outreach_abm.scenario.schema.base import given_keys
@@ -111,7 +112,7 @@ def _choice(node: Node, context: Context, timed: bool) -> d.Distribution:
         raise wrong(node, "values with weights, as in {en: 0.8, es: 0.2}")
     options = [option for option, _ in pairs]
     shares = values.shares([weight for _, weight in pairs], node.place)
-    labels = tuple(option.text for option in options)
+    labels = tuple(tidy(option.text) for option in options)
     if timed:
         numbers = [values.exact_duration(option, context) for option in options]
     elif all(_is_quantity(label) for label in labels):
@@ -121,9 +122,9 @@ def _choice(node: Node, context: Context, timed: bool) -> d.Distribution:
     else:
         seen: set[str] = set()
         for option in options:
-            if option.text.casefold() in seen:
+            if tidy(option.text).casefold() in seen:
                 raise InputError(f"{quote(option.text)} is given twice; keep one", option.place)
-            seen.add(option.text.casefold())
+            seen.add(tidy(option.text).casefold())
         return d.TextChoice(tuple(map(float, range(len(labels)))), shares, labels)
     ordered = sorted(zip(numbers, shares, strict=True))
     return d.Choice(tuple(number for number, _ in ordered), tuple(share for _, share in ordered))

@@ -65,6 +65,8 @@ class Population(Settings):
                 )
         if "joins" in given:
             only_one(given, ("joins", "enroll_per_day"), place)
+        if set(given) == {"date_order"}:  # For the rota of a line with only callers.
+            given["size"] = 0
         if "size" in given or "file" in given:
             return
         only_one(given, ("size", "file", "enroll_per_day"), place)

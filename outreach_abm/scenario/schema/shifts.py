@@ -10,6 +10,7 @@ from pydantic import Field
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.units import DAY_MS
 from outreach_abm.scenario import times, values
+from outreach_abm.scenario.cells import tidy
 from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.nodes import Items, Node, Section, items_of, quote
 from outreach_abm.scenario.schema import fields as f
@@ -21,7 +22,7 @@ MAX_ROTA_ROWS = 50_000
 
 def _skills(node: Node, context: Context) -> frozenset[str]:
     written = ",".join(values.listed(values.text)(node, context))
-    return frozenset(skill.strip().casefold() for skill in re.split("[,;|]", written)) - {""}
+    return frozenset(tidy(skill).casefold() for skill in re.split("[,;|]", written)) - {""}
 
 
 class Shift(Settings):

@@ -37,8 +37,7 @@ def _story(story: Row) -> Iterator[str]:
     for day, entries in groupby(told, key=lambda each: int(each[0]["time_min"] // _DAY_MIN)):
         for position, (entry, text) in enumerate(entries):
             if not position:
-                date = entry["time"] and f", {datetime.fromisoformat(entry['time']):%a %Y-%m-%d}"
-                yield f"Day {day}{date or ''}"
+                yield f"Day {day}, {datetime.fromisoformat(entry['time']):%a %Y-%m-%d}"
             hour, minute = divmod(int(entry["time_min"] % _DAY_MIN), 60)
             yield from wrap(f"{hour:02}:{minute:02}  {text}", indent=2, hang=7)
             if entry["kind"] == "order" or _is_immediate(entry):

@@ -1,13 +1,12 @@
 """Check that the sections of a scenario fit together."""
 
 from collections.abc import Iterator
-from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from outreach_abm.core.errors import InputError
 from outreach_abm.core.units import DAY_MS, HOUR_MS
-from outreach_abm.scenario.distributions import Distribution
+from outreach_abm.scenario.loops import check_loops
 from outreach_abm.scenario.nodes import quote
 from outreach_abm.scenario.schema import (
     NO_ACTION,
@@ -18,7 +17,6 @@ from outreach_abm.scenario.schema import (
     NoOutreach,
     Scenario,
     Tailored,
-    Then,
 )
 from outreach_abm.scenario.schema.fields import ZERO
 from outreach_abm.scenario.values import known
@@ -32,7 +30,7 @@ def check_sections(scenario: Scenario) -> None:
         _check_follow_ups(action, scenario)
     _check_signals(scenario)
     _check_talk_times(scenario)
-    _check_loops(scenario)
+    check_loops(scenario)
     for controllers in scenario.policies.values():
         for controller in controllers:
             if isinstance(controller, Tailored | BarrierFilter):
@@ -121,59 +119,6 @@ def _check_barrier_count(controller: BarrierFilter, scenario: Scenario) -> None:
             f"{_MOST_FILTERED}; list fewer",
             controller.place_of("actions"),
         )
-
-
-def _instant(*durations: Distribution) -> bool:
-    # The clock counts whole milliseconds.
-    return all(duration.mean < 1 for duration in durations)
-
-
-def _follows_at_once(action: Action, then: Then, rung: bool, scenario: Scenario) -> bool:
-    """Whether `then` can happen at the instant that the action is ordered, or is `rung` in."""
-    if then.chance.constant == 0 or not _instant(then.after_ms):
-        return False
-    if then.upon == "expired":
-        # A closed line turns a caller away at once; an order takes time to expire.
-        return rung
-    answered = then.upon in ("reached", "responded")
-    if rung and not answered:
-        return False
-    if then.upon == "responded":
-        response = scenario.patients.response
-        if (response and response.ends_outreach) or not _instant(action.respond_after_ms):
-            return False
-    channel = scenario.channels[action.channel]
-    retry = action.retry or channel.retry
-    if then.upon == "exhausted" and retry.attempts > 1 and retry.after_ms:
-        return False
-    if isinstance(channel, MessageChannel):
-        return channel.per_second is None
-    if answered:
-        return _instant(action.talk_time_ms or channel.talk_time_ms, channel.wrap_time_ms)
-    return _instant(channel.no_answer_time_ms)
-
-
-def _check_loops(scenario: Scenario) -> None:
-    """A loop that takes no time could hold the clock for ever."""
-    links: dict[tuple[str, bool], dict[tuple[str, bool], Then]] = {
-        (name, rung): {
-            (target, then.calls_in is not None): then
-            for then in action.then
-            if (target := then.action or then.calls_in)
-            and _follows_at_once(action, then, rung, scenario)
-        }
-        for name, action in scenario.actions.items()
-        for rung in (False, True)
-    }
-    try:
-        TopologicalSorter(links).prepare()
-    except CycleError as error:
-        loop = error.args[1][::-1]
-        path = " -> ".join(name for name, _ in loop[:6]) + (" ..." if len(loop) > 6 else "")
-        raise InputError(
-            f'{path} is a loop that takes no time; add a delay such as "after: 1 h"',
-            links[loop[0]][loop[1]].place,
-        ) from None
 
 
 def notices_for(scenario: Scenario) -> Iterator[str]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outreach_abm.core.errors import InputError, Place, suggest
+from outreach_abm.scenario.cells import tidy
 from outreach_abm.scenario.operations import OPERATIONS, MismatchError, Value, is_text
 from outreach_abm.scenario.vocabulary import DRAWS, FUNCTIONS, TRUTHS, VOCABULARY, Argument
 
@@ -119,7 +120,7 @@ class _Translator:
             case ast.Constant(int(value) | float(value)):
                 return Node("literal", value=np.float64(str(value)))
             case ast.Constant(str(value)):
-                return Node("literal", value=value)
+                return Node("literal", value=tidy(value))  # As a table's cells are.
             case ast.Name(name):
                 return self._name(name)
             case ast.BinOp(op=ast.BitXor()):
@@ -152,7 +153,8 @@ class _Translator:
                 if name not in FUNCTIONS and name not in VOCABULARY:
                     called = [key for key, word in VOCABULARY.items() if word.args]
                     fix = suggest(name, [*FUNCTIONS, *called])
-                    raise MismatchError(f"{name}() is not allowed: a scenario runs no code; {fix}")
+                    problem = f"{name[:40]}() is not allowed: a scenario runs no code"
+                    raise MismatchError(f"{problem}; {fix}")
                 return self._call(name, each(*args))
         raise MismatchError(f"this is not allowed: a scenario runs no code; {_ALLOWED}")
 

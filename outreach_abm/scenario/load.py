@@ -18,6 +18,7 @@ from outreach_abm.scenario.context import DEFAULT_START, Context
 from outreach_abm.scenario.distributions import Distribution
 from outreach_abm.scenario.document import from_data, read_document
 from outreach_abm.scenario.expressions import Expression
+from outreach_abm.scenario.limits import check_limits
 from outreach_abm.scenario.names import check_expressions, check_name, check_names, check_population
 from outreach_abm.scenario.nodes import (
     Items,
@@ -171,12 +172,16 @@ class Draft:
         _read_population(given, context)
         scenario = Scenario.model_validate({**given, "place": document.place}, context=context)
         check_names(scenario, document)
+        check_limits(scenario)
         check_sections(scenario)
         check_expressions(scenario)
+        resolved = {key: to_plain(node) for key, node in entries_of(document, "keys").items()}
+        # A roster may have decided it, and readers of the results have no roster.
+        resolved["start"] = scenario.start.isoformat()
         return scenario.model_copy(
             update={
                 "variant": variant,
-                "resolved": to_plain(document),
+                "resolved": resolved,
                 "digests": context.digests,
                 "notices": (*context.notices, *notices_for(scenario)),
             }

@@ -106,15 +106,15 @@ def check_population(population: Population, parameters: Collection[str]) -> Non
             earlier[trait] = None
 
 
-def _expressions(part: object) -> Iterator[Expression]:
+def expressions_in(part: object) -> Iterator[Expression]:
     if isinstance(part, Expression):
         yield part
     elif isinstance(part, Settings):
-        yield from _expressions(vars(part))
+        yield from expressions_in(vars(part))
     elif isinstance(part, dict | tuple):
         for inner in part.values() if isinstance(part, dict) else part:
             if not isinstance(inner, int | float | str):
-                yield from _expressions(inner)
+                yield from expressions_in(inner)
 
 
 def check_expressions(scenario: Scenario) -> None:
@@ -130,7 +130,7 @@ def check_expressions(scenario: Scenario) -> None:
         "report",
         "models",
     )
-    for expression in _expressions(tuple(getattr(scenario, part) for part in parts)):
+    for expression in expressions_in(tuple(getattr(scenario, part) for part in parts)):
         for reference in expression.references:
             scope.check(reference, expression)
         if scenario.roster:
@@ -138,7 +138,7 @@ def check_expressions(scenario: Scenario) -> None:
             keys = expression.place.key.split(".")
             takes_text = keys[0] == "report" or keys[-1] == "needs" or "record" in keys
             scenario.roster.check_use(expression, "result" if takes_text else "number")
-    for expression in _expressions((scenario.population, *(getattr(scenario, p) for p in parts))):
+    for expression in expressions_in((scenario.population, *(getattr(scenario, p) for p in parts))):
         _check_texts(expression, scope.choices)
 
     observed: list[object] = [action.cancel_when for action in scenario.actions.values()]
@@ -183,7 +183,7 @@ def _items(scenario: Scenario) -> list[str]:
 
 
 def _allow(part: object, names: Collection[str], problem: str) -> None:
-    for expression in _expressions(part):
+    for expression in expressions_in(part):
         for name, _ in expression.references:
             if name not in names:
                 raise expression.error(f"{name} {problem}")

@@ -133,7 +133,7 @@ def exact_duration(node: Node, context: Context) -> float:
     elif split := re.fullmatch(r"(.*[\w).])\s+([A-Za-z]+)", written):
         parts = [(split[1], split[2])]
     if not parts:
-        if ":" in written or not re.fullmatch(r"[\w\s.+*/()-]+", written):
+        if not re.fullmatch(r"[\w .+*/()-]{1,40}", written):
             raise wrong(node, 'a duration such as "90 s", "8 min" or "3 days"')
         raise InputError(
             f'{written} has no unit; try "{written} min", "{written} h" or "{written} days"',

@@ -11,7 +11,7 @@ from outreach_abm.model import OutreachModel
 from outreach_abm.policies.plugins import Plugin
 from outreach_abm.scenario.changes import Changes
 from outreach_abm.scenario.load import Source
-from outreach_abm.studies.meaning import count_patients, meaning_of
+from outreach_abm.studies.meaning import meaning_of
 from outreach_abm.studies.offered import Load, offered_load
 from outreach_abm.studies.study import Arm, Options, load_arms, notices_of
 
@@ -49,7 +49,7 @@ def check(
     options = Options(scenario, set=set, plugins=plugins)
     arms = load_arms(options)
     notices = notices_of(arms)
-    small = [arm for arm in arms if count_patients(arm.scenario) <= MOST_PATIENTS_TRIED]
+    small = [arm for arm in arms if arm.scenario.most_patients <= MOST_PATIENTS_TRIED]
     if len(small) < len(arms):
         notices.append(f"With over {MOST_PATIENTS_TRIED:,} patients, no day was simulated.")
     for arm in small:

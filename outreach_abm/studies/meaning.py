@@ -13,13 +13,6 @@ _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MOST_LISTED = 7
 
 
-def count_patients(scenario: Scenario) -> int:
-    """The most patients that a run can have."""
-    if scenario.population is not None and scenario.population.size is not None:
-        return scenario.population.size
-    return 0 if scenario.roster is None else len(scenario.roster)
-
-
 def meaning_of(scenario: Scenario) -> dict[str, list[str]]:
     """Sentences under headings. Headings with nothing to say are left out."""
     sections = {
@@ -56,7 +49,7 @@ def _patients(scenario: Scenario) -> Iterator[str]:
         joining = f"joining at {population.enroll_per_day:g} a day"
     else:
         joining = "all enrolled from the start"
-    yield f"{_count(count_patients(scenario), 'patient')}, {source}, {joining}."
+    yield f"{_count(scenario.most_patients, 'patient')}, {source}, {joining}."
     if population.traits:
         yield f"Traits: {', '.join(population.traits)}."
     if population.follow_up_ms is not None:

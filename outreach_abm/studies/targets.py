@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.core.units import MINUTE_MS
+from outreach_abm.scenario.cells import tidy
 from outreach_abm.scenario.nodes import quote
 from outreach_abm.scenario.values import UNITS_MS
 
@@ -130,16 +131,16 @@ def parse_target(text: str) -> Target:
     base, unit = _loose(metric.partition("[")[0]), limit["unit"]
     if unit == "%":
         if (base == "cost" or "." in base) and not _is_share(base):
-            raise refusal(f"gives a percentage, but {base} is not a share; give a plain number")
+            raise refusal("gives a percentage, but the metric is not a share; give a plain number")
         number /= 100
     elif unit:
         if not base.endswith("_min") or unit not in UNITS_MS:
             fix = "use s, min, h or days" if base.endswith("_min") else "give a plain number"
-            raise refusal(f"ends in {quote(unit)}, which is no unit of {base}; {fix}")
+            raise refusal(f"ends in {quote(unit)}, which is no unit of the metric; {fix}")
         number = number * Decimal(UNITS_MS[unit]) / MINUTE_MS
     if _is_share(base) and not 0 <= number <= 1:
         fix = f"write {number}% or {number / 100}" if 1 < number <= 100 else "use 0% to 100%"
-        raise refusal(f"is out of range, as {base} is a share from 0 to 1; {fix}")
+        raise refusal(f"is out of range, as the metric is a share from 0 to 1; {fix}")
     return Target(metric, sign, float(number), percent=unit == "%")
 
 
@@ -148,4 +149,4 @@ def _is_share(base: str) -> bool:
 
 
 def _loose(name: str) -> str:
-    return "".join(name.casefold().split())
+    return tidy(name).casefold().replace(" ", "")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,11 @@ import pandas as pd
 
 from outreach_abm.analysis.intervals import Estimates, bands
 from outreach_abm.core.arrays import Floats, Ints
-from outreach_abm.core.errors import Place
 from outreach_abm.core.units import NEVER_MS
 from outreach_abm.report.charts import Axis, Figure, Style, add_line, plain_chart, scaled
 from outreach_abm.report.numbers import UNDEFINED
 from outreach_abm.report.page import Block, Chart, Section
 from outreach_abm.report.row_charts import bar_chart, dot_chart, heat_chart
-from outreach_abm.scenario.context import DEFAULT_START, Context
-from outreach_abm.scenario.nodes import Scalar
-from outreach_abm.scenario.times import calendar_date
 from outreach_abm.store.contact_totals import ContactTotals, contact_totals
 from outreach_abm.store.stored_study import Runs, StoredStudy
 
@@ -166,9 +163,7 @@ def week_chart(values: Iterable[Iterable[float]]) -> Figure:
 
 
 def _week(by_hour: Ints, scenario: Mapping[str, Any]) -> pd.DataFrame:
-    start = DEFAULT_START
-    if scenario.get("start"):
-        start = calendar_date(Scalar(str(scenario["start"]), Place()), Context())
+    start = date.fromisoformat(scenario["start"])
     days = pd.DataFrame(by_hour.reshape(-1, 24))
     return days.groupby((days.index + start.weekday()) % 7).mean().reindex(range(7))
 

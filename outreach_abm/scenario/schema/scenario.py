@@ -98,6 +98,12 @@ class Scenario(Settings):
     def patient_model(self) -> PatientModel:
         return PatientModel(self.patients, self.actions, self.channels)
 
+    @property
+    def most_patients(self) -> int:
+        if self.population is not None and self.population.size is not None:
+            return self.population.size
+        return 0 if self.roster is None else len(self.roster)
+
     def is_oracle(self, policy: str) -> bool:
         """Whether the policy may read hidden state."""
         return any(controller.oracle for controller in self.policies[policy])

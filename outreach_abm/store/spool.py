@@ -46,8 +46,14 @@ class Spool:
 
     def _write(self) -> None:
         if self._path:
-            with self._path.open("ab") as file:
-                file.writelines(self._held)
+            try:
+                with self._path.open("ab") as file:
+                    file.writelines(self._held)
+            except OSError as error:
+                raise OSError(
+                    f"{self._path.parent.parent} cannot hold an event log: {error.strerror}; "
+                    "make room there, or set TMPDIR to another folder"
+                ) from error
             self._chunks_on_disk += len(self._held)
             self._held = []
 

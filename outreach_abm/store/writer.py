@@ -86,8 +86,13 @@ class StudyWriter:
     def add(self, run: FinishedRun) -> None:
         self._runs.append(run)
         self._untried.discard((run.variant, run.policy))
+        self.commit_if_due()
+
+    def commit_if_due(self) -> None:
+        """Call this between runs too, so that a finished one does not wait out a long one."""
         on_trial = self.study is None and self._untried
-        if time.monotonic() - self._committed_at >= (TRIAL_S if on_trial else COMMIT_EVERY_S):
+        wait_s = TRIAL_S if on_trial else COMMIT_EVERY_S
+        if self._runs and time.monotonic() - self._committed_at >= wait_s:
             self._commit()
 
     def finish(self, summary: Mapping[str, object]) -> None:

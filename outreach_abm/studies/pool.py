@@ -1,5 +1,6 @@
 """Worker processes that start cleanly from anywhere and never outlive their parent."""
 
+import multiprocessing
 import os
 import shutil
 import signal
@@ -22,6 +23,8 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 def usable_cores() -> int:
     """The cores that affinity and container limits leave to this process."""
+    if multiprocessing.current_process().daemon:
+        return 1  # A worker of the caller's own pool may start no process.
     return int(loky.cpu_count())  # type: ignore[no-untyped-call]
 
 

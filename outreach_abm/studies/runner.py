@@ -1,18 +1,20 @@
 """The one runner under every study: jobs in, finished runs out."""
 
+import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from outreach_abm.core.extras import require_extra
 from outreach_abm.store.spool import FinishedRun
+from outreach_abm.studies.compiling import compile_engine
 from outreach_abm.studies.jobs import Job, simulate
 from outreach_abm.studies.pool import Batch, Pool, usable_cores
 
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 POOL_START_S = 1.5  # About what a worker takes to import the engine.
 BATCH_S = 0.25  # Short runs travel together, so that sending them costs little beside them.
 _GLANCE_S = 0.1
+
+# Whether to show a bar, or else what to call with the runs done and those asked for so far.
+ShowProgress: TypeAlias = bool | Callable[[float, int], object]
 
 
 class Runner:
@@ -33,7 +38,7 @@ class Runner:
     """
 
     def __init__(
-        self, workers: int | None = None, progress: bool = False, cluster: str | None = None
+        self, workers: int | None = None, progress: ShowProgress = False, cluster: str | None = None
     ) -> None:
         self._address = cluster
         self._workers = workers or usable_cores()
@@ -42,8 +47,10 @@ class Runner:
         self._folder = TemporaryDirectory(prefix="outreach-")
         self._waiting: deque[Job] = deque()
         self._batches: set[Batch] = set()
+        self._finished: deque[FinishedRun] = deque()
         self._asked = self._done = 0
         self._busy_s = 0.0
+        self._listener = progress if callable(progress) else None
         console = Console(stderr=True, force_jupyter=False)
         self._progress = Progress(
             "Simulating",
@@ -54,7 +61,8 @@ class Runner:
             console=console,
             transient=True,
             redirect_stdout=False,
-            disable=not (progress and console.is_terminal),
+            # Rich would take a notebook for a terminal, and fill the cell with its redraws.
+            disable=bool(self._listener) or not (progress and sys.stderr.isatty()),
         )
         self._bar = self._progress.add_task("", total=None)
 
@@ -76,9 +84,16 @@ class Runner:
             self._pool.close()
         self._folder.cleanup()
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[FinishedRun]:
-        """Yield each job's run as it finishes. Take them all before the next round."""
+    def run(
+        self, jobs: Iterable[Job], meanwhile: Callable[[], None] = lambda: None
+    ) -> Iterator[FinishedRun]:
+        """Yield each job's run as it finishes. Take them all before the next round.
+
+        `meanwhile` is called now and then during a long wait for the next.
+        """
         self._waiting = deque(jobs)
+        if self._waiting and self._address is None and not self._asked:
+            compile_engine()
         self._asked += len(self._waiting)
         self._show(self._done)
         useful = min(self._workers, len(self._waiting))
@@ -90,22 +105,33 @@ class Runner:
             self._start_pool()
         while self._waiting or self._batches:
             if self._pool is None:
-                runs, seconds = self._run_here()
+                runs, seconds = self._run_here(meanwhile)
             else:
                 self._feed_pool()
                 # Waking now and then lets workers who join a cluster be given work.
                 if not (done := wait(self._batches, 1.0, FIRST_COMPLETED).done):
+                    meanwhile()
                     continue
                 batch = done.pop()
                 self._batches.remove(batch)
                 runs, seconds = self._pool.collect(batch)
+            self._finished += runs
             self._done += len(runs)
             self._busy_s += seconds
             self._show(self._done)
             self._feed_pool()
-            yield from runs
+            while self._finished:
+                yield self._finished.popleft()
 
-    def _run_here(self) -> tuple[list[FinishedRun], float]:
+    def untaken(self) -> list[FinishedRun]:
+        """After an interruption: the runs that had finished, and that `run` had yet to yield."""
+        runs = list(self._finished)
+        for batch in self._batches:
+            if self._pool and batch.done() and not batch.cancelled() and not batch.exception():
+                runs += self._pool.collect(batch)[0]
+        return runs
+
+    def _run_here(self, meanwhile: Callable[[], None]) -> tuple[list[FinishedRun], float]:
         started = glanced = perf_counter()
 
         def after_day(share: float) -> None:
@@ -113,6 +139,7 @@ class Runner:
             nonlocal glanced
             if (now := perf_counter()) - glanced > _GLANCE_S:
                 glanced = now
+                meanwhile()
                 self._show(self._done + share)
                 self._weigh_pool(self._busy_s + now - started, self._done + share)
 
@@ -151,6 +178,8 @@ class Runner:
 
     def _show(self, runs_done: float) -> None:
         self._progress.update(self._bar, total=self._asked, completed=runs_done)
+        if self._listener:
+            self._listener(runs_done, self._asked)
 
 
 def _join_cluster(address: str, spool_folder: Path) -> "Cluster":

@@ -3,6 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -22,9 +23,11 @@ from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.interrupted import Interrupted
 from outreach_abm.store.writer import StudyWriter
 from outreach_abm.studies.jobs import Analysis, Job
-from outreach_abm.studies.runner import Runner
+from outreach_abm.studies.runner import Runner, ShowProgress
 
 Events: TypeAlias = Literal["first", "all", "none"]
+
+MAX_RUNS = 2_000_000  # Each one's metrics stay in memory.
 
 
 class SharedOptions(TypedDict, total=False):
@@ -39,7 +42,7 @@ class SharedOptions(TypedDict, total=False):
     out: str | Path | Literal[False] | None
     patient_class: type[PatientAgent] | None
     plugins: Sequence[str | Path | type]
-    progress: bool
+    progress: ShowProgress
     resume: bool
     cluster: str | None
 
@@ -58,7 +61,7 @@ class Options:
     out: str | Path | Literal[False] | None = None
     patient_class: type[PatientAgent] | None = None
     plugins: Sequence[str | Path | type] = ()
-    progress: bool = True
+    progress: ShowProgress = True
     resume: bool = False
     cluster: str | None = None
 
@@ -166,8 +169,7 @@ class Study:
         """Run and store the given replications of each arm, but for those that it has."""
         arms: dict[tuple[str, str], Arm] = {}
         jobs: list[Job] = []
-        for arm, replications in wanted:
-            missing = [each for each in replications if each not in arm.metrics]
+        for arm, missing in _missing(wanted):
             if missing and self._interrupted:
                 missing = self._restore(self._interrupted, arm, missing)
             if missing:
@@ -179,12 +181,19 @@ class Study:
             self._interrupted.require_replayed()
         # An interrupted study then holds pairs, and a fault in any policy shows early.
         jobs.sort(key=lambda job: job.replication)
-        for run in self._runner.run(jobs):
-            arm = arms[run.variant, run.policy]
-            arm.metrics[run.replication] = run.result.metrics
-            arm.flags[run.replication] = run.result.flags
-            if self.writer:
-                self.writer.add(run)
+        writer = self.writer
+        try:
+            for run in self._runner.run(jobs, writer.commit_if_due if writer else lambda: None):
+                arm = arms[run.variant, run.policy]
+                arm.metrics[run.replication] = run.result.metrics
+                arm.flags[run.replication] = run.result.flags
+                if writer:
+                    writer.add(run)
+        except (KeyboardInterrupt, SystemExit, BrokenExecutor):
+            if writer:
+                for run in self._runner.untaken():
+                    writer.add(run)
+            raise
 
     def finish(self, result: Stored, summary: Callable[[], Mapping[str, Any]]) -> None:
         """Store the summary, if there is a database, and tell `result` where it went."""
@@ -223,6 +232,18 @@ class Study:
             self._options.loaded_plugins,
             analysis=arm.analysis,
         )
+
+
+def _missing(wanted: Iterable[tuple[Arm, Iterable[int]]]) -> list[tuple[Arm, list[int]]]:
+    found, count = [], 0
+    for arm, replications in wanted:
+        found.append((arm, [each for each in replications if each not in arm.metrics]))
+        if (count := count + len(found[-1][1])) > MAX_RUNS:
+            raise InputError(
+                f"this study needs over {MAX_RUNS:,} runs at once; "
+                "use fewer replications, policies or variants"
+            )
+    return found
 
 
 @contextmanager

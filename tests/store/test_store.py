@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from outreach_abm.core.arrays import Categories
@@ -13,6 +14,7 @@ from outreach_abm.core.errors import InputError
 from outreach_abm.core.records import LOG_COLUMNS, Flag, RunResult
 from outreach_abm.core.units import NEVER_MS
 from outreach_abm.scenario.load import load_scenario
+from outreach_abm.store import reader as reader_module
 from outreach_abm.store import writer as writer_module
 from outreach_abm.store.bulk import insert_columns
 from outreach_abm.store.reader import read_view
@@ -232,3 +234,21 @@ def test_other_files_are_refused_untouched(path, kind):
     with pytest.raises(InputError, match="format 2" if kind == "newer" else "not an outreach"):
         write(path, finished(path))
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_view_is_the_same_in_chunks_of_any_size(path, view, monkeypatch):
+    write(path, finished(path), finished(path, 1))
+    with closing(sqlite3.connect(path)) as connection:
+        expected = pd.read_sql_query(f"SELECT * FROM {view} WHERE study = 1", connection)
+    for rows in (1, 3, 1000):
+        monkeypatch.setattr(reader_module, "CHUNK_ROWS", rows)
+        found = read_view(path, view, study=np.int64(1))
+        pd.testing.assert_frame_equal(found, expected, check_index_type=False)
+
+
+def test_a_damaged_file_is_named(path):
+    write(path, finished(path))
+    path.write_bytes(path.read_bytes()[:10_000])
+    with pytest.raises(InputError, match="cannot be read: database disk image is malformed"):
+        read_view(path, "contacts")

@@ -9,6 +9,7 @@ import typer
 
 import outreach_abm
 from outreach_abm.cli import (
+    browser_app,
     calibrate,
     check,
     economics,
@@ -34,6 +35,7 @@ COMMANDS: list[Callable[..., None]] = [
     run.run,
     staff.staff,
     report.report,
+    browser_app.app,
     sweep.sweep,
     sensitivity.sensitivity,
     economics.economics,
@@ -50,6 +52,7 @@ COMMANDS: list[Callable[..., None]] = [
     export.trace,
     check.check,
     init.init,
+    init.samples,
 ]
 
 app = typer.Typer(

@@ -16,6 +16,7 @@ from outreach_abm.scenario import cells
 from outreach_abm.scenario.binding import PATIENT, Binding, column_name, from_file
 from outreach_abm.scenario.expressions import Expression, parse_expression
 from outreach_abm.scenario.tables import Dates, Table, quote, read_table
+from outreach_abm.scenario.usage import texts_compared
 from outreach_abm.scenario.values import UNITS_MS
 
 MAX_LENGTH_DAYS = 30
@@ -92,19 +93,16 @@ def _parse(key: str, text: str) -> Expression:
 
 def _doubts(table: Table, key: str, expression: Expression, rows: Ints) -> Iterator[str]:
     """What quietly makes a condition false: text that cells lack or only contain, and gaps."""
-    for node in expression.tree.walk():
-        if node.kind in ("Eq", "NotEq", "In") and node.children[0].kind == "reference":
-            name = column_name(node.children[0].value)
-            texts = [each.value for each in node.children[1:] if type(each.value) is str]
-            if texts and table.kind(name) == "text":
-                known = {label.casefold() for label in table.categories(name).labels}
-                for text in texts:
-                    if text.casefold() not in known:
-                        yield f"--{key}: no row has {quote(text)} as its {name}."
-                    near = sorted(each for each in known if text.casefold() in each)
-                    near = [each for each in near if each not in map(str.casefold, texts)]
-                    if text and near:
-                        yield f"--{key}: {name} {quote(near[0])} does not count as {quote(text)}."
+    for reference, texts in texts_compared(expression):
+        if table.kind(name := column_name(reference)) == "text":
+            known = {label.casefold() for label in table.categories(name).labels}
+            for text in texts:
+                if text.casefold() not in known:
+                    yield f"--{key}: no row has {quote(text)} as its {name}."
+                near = sorted(each for each in known if text.casefold() in each)
+                near = [each for each in near if each not in map(str.casefold, texts)]
+                if text and near:
+                    yield f"--{key}: {name} {quote(near[0])} does not count as {quote(text)}."
     if key == "arrival":
         for reference in from_file(expression, "number"):
             yield from table.utc_notices(column_name(reference))

@@ -7,6 +7,7 @@ import numpy as np
 from outreach_abm.core.errors import InputError
 from outreach_abm.core.units import DAY_MS, HOUR_MS
 from outreach_abm.scenario.loops import check_loops
+from outreach_abm.scenario.names import expressions_in
 from outreach_abm.scenario.nodes import quote
 from outreach_abm.scenario.schema import (
     NO_ACTION,
@@ -132,6 +133,10 @@ def notices_for(scenario: Scenario) -> Iterator[str]:
         unused = channel.shifts if isinstance(channel, CallChannel) and not channel.needs else ()
         if any(shift.skills for shift in unused):
             yield f'{channel.place}: without "needs", skills have no effect.'
+    if scenario.roster:
+        parts = {key: part for key, part in vars(scenario).items() if key != "population"}
+        for expression in expressions_in(parts):
+            yield from scenario.roster.unmatched_texts(expression)
     yield from _short_lapses(scenario)
     yield from _idle_keys(scenario)
 

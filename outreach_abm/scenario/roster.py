@@ -1,6 +1,6 @@
 """A file of patients, cut down to the rows and values that the scenario names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -17,7 +17,7 @@ from outreach_abm.scenario.evaluation import Compiled
 from outreach_abm.scenario.expressions import Expression, Reference
 from outreach_abm.scenario.operations import is_date
 from outreach_abm.scenario.tables import Dates, Table, quote, read_table
-from outreach_abm.scenario.usage import Use, uses
+from outreach_abm.scenario.usage import Use, texts_compared, uses
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,7 @@ class Roster:
     values: Mapping[str, Values]
     # For a trait that is text only because of a few cells, the error that names the first.
     strays: Mapping[str, InputError]
+    copied: Values  # The traits that are a column as it stands.
 
     def __len__(self) -> int:
         return self.size
@@ -41,6 +42,10 @@ class Roster:
     def check_use(self, expression: Expression, result: Use = "number") -> None:
         """Raise the error of a trait's stray cell if the expression takes the trait as a number."""
         _check_use(self.strays, expression, result)
+
+    def unmatched_texts(self, expression: Expression) -> Iterator[str]:
+        """A notice for each text that a trait is compared with, and that no patient has."""
+        return _unmatched_texts(expression, self.copied)
 
 
 def read_roster(
@@ -80,25 +85,31 @@ def read_roster(
         _check_ids(table, id, rows, joined)
 
     notices: list[str] = []
+    if where:
+        notices += _unmatched_texts(where, source.values(where, from_file(where, "number")))
     joined_ms = None
     if joins and joined is not None:
         _check_joins(table, joins, rows, joined)
         if start is None:
             first_day = joined[rows].min().astype("datetime64[D]")
         joined_ms = (joined[rows] - first_day).astype(np.int64)
-        inside, notices = _within_run(joined_ms, days, joins, table.file)
+        inside, left_out = _within_run(joined_ms, days, joins, table.file)
+        notices += left_out
         rows, joined_ms = rows[inside], joined_ms[inside]
         for reference in from_file(joins, "date"):
             notices += table.utc_notices(column_name(reference))
 
     values: dict[str, Values] = {}
     strays: dict[str, InputError] = {}
+    copied: Values = {}
     for name, trait in traits.items():
         if isinstance(trait, Expression):
             _check_use(strays, trait, "result")
             found = source.values(trait, named[name])
             values[name] = {reference: _keep(column, rows) for reference, column in found.items()}
+            notices += _unmatched_texts(trait, copied | found)
             if trait.tree.kind == "reference":
+                copied |= {Reference(name): column for column in values[name].values()}
                 notices += _gaps(name, values[name], table.file)
                 if stray := source.stray(found):
                     strays[name] = stray
@@ -111,6 +122,7 @@ def read_roster(
         joined_ms=joined_ms,
         values=values,
         strays=strays,
+        copied=copied,
     )
 
 
@@ -177,6 +189,16 @@ def _check_use(strays: Mapping[str, InputError], expression: Expression, result:
     for reference, use in uses(expression, result).items():
         if use == "number" and reference.args is None and reference.name in strays:
             raise strays[reference.name]
+
+
+def _unmatched_texts(expression: Expression, columns: Values) -> Iterator[str]:
+    """Only a notice, since the next export may well have such a row."""
+    for reference, texts in texts_compared(expression):
+        if isinstance(column := columns.get(reference), Categories):
+            known = {"", *map(str.casefold, column.labels)}
+            for text in (text for text in texts if text.casefold() not in known):
+                name = column_name(reference)
+                yield f"{expression.place}: nobody in the roster has {quote(text)} as {name}."
 
 
 def _gaps(trait: str, found: Values, file: str) -> list[str]:

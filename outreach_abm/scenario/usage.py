@@ -19,6 +19,16 @@ def uses(expression: Expression, result: Use = "result") -> dict[Reference, Use]
     return dict(sorted(_walk(expression.tree, result), key=lambda pair: _USES.index(pair[1])))
 
 
+def texts_compared(expression: Expression) -> Iterator[tuple[Reference, list[str]]]:
+    """Each name that is tested for being some quoted texts, with those texts."""
+    for node in expression.tree.walk():
+        if node.kind in _EQUALITIES:
+            texts = [each.value for each in node.children if _is_text(each)]
+            for side in node.children[: 1 if node.kind == "In" else 2]:
+                if side.kind == "reference" and texts:
+                    yield side.value, texts
+
+
 def _walk(node: Node, use: Use) -> Iterator[tuple[Reference, Use]]:
     children = node.children
     if node.kind == "reference":
@@ -39,8 +49,12 @@ def _walk(node: Node, use: Use) -> Iterator[tuple[Reference, Use]]:
 def _beside(nodes: tuple[Node, ...]) -> Use | None:
     """What values that must be of one kind are, if one of them tells."""
     for node in nodes:
-        if node.kind == "literal" and isinstance(node.value, str):
+        if _is_text(node):
             return "date" if re.match(r"\d{4}-\d\d-\d\d\b", node.value) else "text"
         if node.kind not in ("reference", "IfExp"):
             return "number"
     return None
+
+
+def _is_text(node: Node) -> bool:
+    return node.kind == "literal" and isinstance(node.value, str)

@@ -121,7 +121,7 @@ def fewest_staff(
         answers = []
         for dial, within in zip(dials, bounds, strict=True):
             finding = Search(study, dial.at, channel, required, within).run()
-            answers.append(Answer(dial.arm, dial.key, finding, added))
+            answers.append(Answer(dial.arm, channel, dial.key, finding, added))
         staffing = Staffing(channel, targets, answers, notices)
         study.finish(staffing, staffing.to_dict)
     return staffing

@@ -18,6 +18,7 @@ from outreach_abm.studies.targets import Target
 from outreach_abm.studies.verdict import Check, Verdict, expiry_warnings, in_words
 
 _NUMBERS = dict.fromkeys(("mean", "low", "high"), float)
+_LARGE_TEAM, _IDLE = 10, 0.2
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Answer:
     """One policy under one variant. Every estimate is from replications fresh to the search."""
 
     arm: Arm  # As the scenario has it.
+    channel: str
     varied: str  # The dotted key that holds the number of staff.
     finding: Finding
     added: str | None = None  # The shift, if `staff` counts people added to the channel's own.
@@ -80,7 +82,19 @@ class Answer:
     def warnings(self) -> list[str]:
         if self.staff is None:
             return []
-        return expiry_warnings(self.finding.arms[self.staff], self.finding.fresh[self.staff])
+        expiry = expiry_warnings(self.finding.arms[self.staff], self.finding.fresh[self.staff])
+        return [*expiry, *self._idle_warnings(self.staff)]
+
+    def _idle_warnings(self, staff: int) -> list[str]:
+        """Chance alone never leaves so large a team so idle: the timing of its work does."""
+        busy = self.means[staff].get(f"{self.channel}.utilization")
+        if staff < _LARGE_TEAM or busy is None or busy["mean"] is None or busy["mean"] >= _IDLE:
+            return []
+        return [
+            f"{staff:,} staff would be busy only {busy['mean']:.0%} of the time, so this number "
+            "comes from when work arrives and not from how much there is. Before you hire, try "
+            "other opening hours, spreading the orders, or a service_target in open hours."
+        ]
 
     @property
     def why_none(self) -> str | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from difflib import get_close_matches
 
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.core.units import MINUTE_MS
@@ -131,7 +132,10 @@ def parse_target(text: str) -> Target:
     base, unit = _loose(metric.partition("[")[0]), limit["unit"]
     if unit == "%":
         if (base == "cost" or "." in base) and not _is_share(base):
-            raise refusal("gives a percentage, but the metric is not a share; give a plain number")
+            shares = [share[1:] for share in _CHANNEL_SHARES]
+            near = get_close_matches(base.rpartition(".")[2], shares, n=1, cutoff=0.75)
+            fix = f'did you mean "{near[0]}"?' if near else "give a plain number"
+            raise refusal(f"gives a percentage, but the metric is not a share; {fix}")
         number /= 100
     elif unit:
         if not base.endswith("_min") or unit not in UNITS_MS:

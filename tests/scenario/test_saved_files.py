@@ -5,11 +5,11 @@ import unicodedata
 
 import openpyxl
 import pytest
+from support import load, simulate
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.scenario.call_log import read_call_log
 from outreach_abm.scenario.tables import read_table
-from tests.support import load, simulate
 
 ONE_DAY = "{days: 1, policies: {quiet: {kind: none}}}"
 ROWS = "id,name,age\nA7,Ada,61\nA8,Bo,45\n"
@@ -108,6 +108,17 @@ def test_text_that_looks_the_same_compares_equal(saved, cell, typed):
     roster = saved(f"id,group\n1,{cell}\n2,other\n")
     population = {"file": str(roster), "where": f'group != "{typed}"'}
     assert simulate(ONE_DAY, {"population": population}).metrics["patients"] == 1
+
+
+def test_a_text_that_nobody_has_is_pointed_out(saved):
+    population = {
+        "file": str(saved("site,language\nNorth,es\nSouth,en\n")),
+        "where": "site not in ('south', 'Nrth')",
+        "traits": {"language": "language", "other": "language != 'English'"},
+    }
+    outcomes = {"a": "language == 'Spanish'", "b": "language == 'ES'"}
+    notices = load(ONE_DAY, {"population": population, "outcomes": outcomes}).notices
+    assert [notice.split('"')[1] for notice in notices] == ["Nrth", "English", "Spanish"]
 
 
 def test_an_empty_column_compares_with_text(saved):

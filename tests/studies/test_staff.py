@@ -297,3 +297,11 @@ def test_a_small_clinic_takes_a_third_of_the_runs_of_a_grid():
         assert runs <= 20 * replications / 3
     means = grid("clinic", "channels.human.shifts.0.staff", range(1, 21), replications=3, **options)
     assert found.staff == min(n for n in means if means[n]["human.service_level"] >= limit)
+
+
+def test_a_large_team_that_would_sit_idle_is_pointed_out(staff):
+    # To start all 12 calls at once takes 12 people, each busy for 20 min of the day.
+    found = staff(["human.wait_mean_min <= 0"])
+    assert found.staff == 12
+    assert "12 staff would be busy only 1% of the time" in " ".join(staffing_lines(found))
+    assert not staff(["human.service_level >= 75%"]).to_dict()["warnings"]

@@ -35,7 +35,7 @@ def search(curves, *texts, guess=4, overloaded_below=0):
         with_steady_backlog(parse_targets(texts), "human"),
         Bounds(0, guess, 10_000, 10, 80),
     ).run()
-    return Answer(Arm("", SCENARIO, "policy"), "staff", finding)
+    return Answer(Arm("", SCENARIO, "policy"), "human", "staff", finding)
 
 
 def noise(replication, seed=0):

@@ -50,6 +50,7 @@ def test_spellings(text, metric, sign, limit):
         ("adherence >= nan", "such as 0.8"),
         ("cost <= 1e999", "such as 0.8"),
         ("human.backlog <= 5%", "not a share"),
+        ("human.servicelevel >= 80%", 'did you mean "service_level"'),
         ("cost <= 5k", "plain number"),
         ("human.wait_mean_min <= 2 months", "use s, min, h or days"),
         ("adherence >= 0.7 and cost <= 5", "a target of its own"),

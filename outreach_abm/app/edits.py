@@ -59,10 +59,11 @@ def _shifts(channel: str, rows: list[Row], key: str) -> list[Row]:
     if as_table:
         table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).fillna("")
         table = st.data_editor(table, num_rows="dynamic", hide_index=True, key=f"shifts {key}")
-        records = table.fillna("").astype(str).to_dict("records")
+        filled = table.fillna("").astype(str).to_numpy()
+        records = [dict(zip(_COLUMNS, cells, strict=True)) for cells in filled]
     else:
         records = [{**rows[0], **_one_shift(rows[0], key)}]
-    cells = ({str(k): text for k, text in record.items() if text.strip()} for record in records)
+    cells = ({name: text for name, text in record.items() if text.strip()} for record in records)
     return [row for row in cells if row]
 
 
@@ -91,7 +92,8 @@ def _sizes(plan: Plan, scope: str) -> dict[str, object]:
     shown = {key: (label, value) for key, (label, value) in fields.items() if value}
     sizes: dict[str, object] = {}
     for column, (key, (label, value)) in zip(st.columns(3), shown.items(), strict=False):
-        if (given := column.number_input(label, 1, value=value, key=f"{key} {scope}")) != value:
+        given = column.number_input(label, 1, value=value, key=f"{key} {value} {scope}")
+        if given != value:
             sizes[key] = given
     st.caption("More replications give narrower intervals, and take longer.")
     return sizes

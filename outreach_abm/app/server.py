@@ -51,7 +51,7 @@ def configure(port: int) -> dict[str, object]:
     """Apply the settings to this process, and return them."""
     # No setting stops Streamlit from asking outside services for this machine's addresses
     # whenever another site's page tries to connect.
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     settings = SETTINGS | {"server.port": port}
     bootstrap.load_config_options(settings)
     return settings

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_ROWS = 100
+_MOST_ROWS = 200
 _CAUTIONS = {
     "flags": "",
     "warnings": "",
@@ -47,7 +47,7 @@ def _html(table: "pd.DataFrame") -> str:
         escape=True,
         index=any(table.index.names) or table.index.dtype.kind != "i",
         max_rows=_MOST_ROWS,
-        show_dimensions="truncate",
+        show_dimensions=len(table) > _MOST_ROWS,
         float_format=lambda value: f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}",
         na_rep="",
         border=0,

@@ -111,6 +111,7 @@ class Runner:
                 # Waking now and then lets workers who join a cluster be given work.
                 if not (done := wait(self._batches, 1.0, FIRST_COMPLETED).done):
                     meanwhile()
+                    self._show(self._done)
                     continue
                 batch = done.pop()
                 self._batches.remove(batch)

@@ -109,6 +109,10 @@ def test_an_interrupted_study_leaves_only_whole_runs_and_resumes(tmp_path, fault
     if fault != "killed parent":
         assert "--resume" in errors and "Traceback" not in errors
     assert list(temporary.iterdir()) == []
+    assert_whole_and_resumes(path, uninterrupted)
+
+
+def assert_whole_and_resumes(path, uninterrupted):
     assert query(path, "PRAGMA integrity_check") == [("ok",)]
     [(runs,)] = query(path, "SELECT count(*) FROM runs")
     assert 0 < runs < RUNS
@@ -116,7 +120,7 @@ def test_an_interrupted_study_leaves_only_whole_runs_and_resumes(tmp_path, fault
     assert query(path, "SELECT count(*) FROM metrics WHERE metric = 'cost'") == [(runs,)]
 
     resumed = subprocess.run(
-        [*COMMAND, "--workers", "1", "--resume"], cwd=tmp_path, capture_output=True, timeout=120
+        [*COMMAND, "--workers", "1", "--resume"], cwd=path.parent, capture_output=True, timeout=120
     )
     assert (resumed.returncode, resumed.stderr) == (0, b"")
     paths = {"database": "out.sqlite", "report": "out-1.html"}
@@ -124,3 +128,109 @@ def test_an_interrupted_study_leaves_only_whole_runs_and_resumes(tmp_path, fault
     assert query(path, "PRAGMA integrity_check") == [("ok",)]
     contacts = "SELECT policy, replication, count(*), sum(patient) FROM contacts GROUP BY 1, 2"
     assert query(path, contacts) == query(uninterrupted.database, contacts)
+
+
+def with_room_for(size):
+    """A write past that size fails in any file, as on a full disk."""
+    import resource
+
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_full_disk_keeps_whole_runs_and_resumes(tmp_path, uninterrupted):
+    # A commit for each run, so that some fit on a machine of any speed.
+    eager = "from outreach_abm.store import writer; writer.COMMIT_EVERY_S = 0"
+    script = f"{eager}; from outreach_abm.cli.main import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *COMMAND[3:], "--workers", "1"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=with_room_for(uninterrupted.database.stat().st_size * 3 // 4),
+    )
+    assert done.returncode == 1
+    assert "error: out.sqlite: could not be written" in done.stderr
+    assert "--resume" in done.stderr and "Traceback" not in done.stderr
+    assert_whole_and_resumes(tmp_path / "out.sqlite", uninterrupted)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_full_temporary_folder_is_named(tmp_path, uninterrupted):
+    done = subprocess.run(
+        [*COMMAND, "--workers", "1"],
+        cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        preexec_fn=with_room_for(20_000),
+    )
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"error: {tmp_path} cannot hold an event log")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_two_commands_share_a_new_database(tmp_path, uninterrupted):
+    commands = [
+        subprocess.Popen([*COMMAND, "--workers", "1"], cwd=tmp_path, stdout=subprocess.PIPE)
+        for _ in range(2)
+    ]
+    results = [json.loads(command.communicate()[0]) for command in commands]
+    assert sorted(result["study"] for result in results) == [1, 2]
+    path = tmp_path / "out.sqlite"
+    assert query(path, "PRAGMA integrity_check") == [("ok",)]
+    contacts = (
+        "SELECT policy, replication, action, count(*), sum(patient) FROM contacts "
+        "WHERE study = {} GROUP BY 1, 2, 3"
+    )
+    for result in results:
+        assert result["policies"] == uninterrupted.to_dict()["policies"]
+        found = query(path, contacts.format(result["study"]))
+        assert found == query(uninterrupted.database, contacts.format(1))
+
+
+SPAWNED = """
+import json
+import multiprocessing
+
+import outreach_abm
+
+def policies(workers):
+    result = outreach_abm.run("learning", set={"days": 2}, workers=workers, out=False)
+    return result.to_dict()["policies"]
+
+def by_default():
+    from outreach_abm.studies import runner
+
+    runner.POOL_START_S = runner._GLANCE_S = 0  # Any work is then worth a pool.
+    return policies(None)
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method("spawn")
+    with multiprocessing.Pool(1) as own:
+        print(json.dumps([policies(2), own.apply(by_default)]))
+"""
+
+
+def test_spawn_and_a_callers_own_pool_change_nothing(tmp_path):
+    (tmp_path / "script.py").write_text(SPAWNED)
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    alone = outreach_abm.run("learning", set={"days": 2}, workers=1, out=False)
+    assert json.loads(done.stdout) == [alone.to_dict()["policies"]] * 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="workers may not share standard error")
+def test_with_a_cold_cache_only_the_parent_compiles(tmp_path):
+    def errors_of_a_run():
+        return subprocess.run(
+            [*COMMAND, "--replications", "2", "--workers", "2"],
+            cwd=tmp_path,
+            env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")},
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stderr
+
+    assert errors_of_a_run().count("Compiling the engine") == 1
+    assert errors_of_a_run() == ""

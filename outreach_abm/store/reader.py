@@ -49,4 +49,5 @@ def _joined(parts: "list[pd.Series[Any]]") -> "pd.Series[Any]":
     """Chunks differ in type where one holds only NULL, or only whole numbers."""
     if len({part.dtype for part in parts}) == 1:
         return pd.concat(parts, ignore_index=True)
-    return _typed(np.concatenate([part.to_numpy(object, na_value=None) for part in parts]))
+    null: Any = None  # The stubs allow no None here.
+    return _typed(np.concatenate([part.to_numpy(object, na_value=null) for part in parts]))

@@ -232,7 +232,9 @@ def _worksheet_rows(
 
 def _cell_text(cell: object) -> str:
     if isinstance(cell, float):
-        return f"{cell:.0f}" if cell.is_integer() else repr(cell)
+        text = f"{cell:.0f}" if cell.is_integer() else repr(cell)
+        # A stored 1.234 has decimals, but the same in a text cell may have thousands.
+        return f"{text}0" if text[-4:-3] == "." else text
     if isinstance(cell, time):
         cell = datetime.combine(datetime.min, cell) - datetime.min
     if isinstance(cell, timedelta):

@@ -254,7 +254,7 @@ class Table:
         """Settle 1,234 or 1.234 by the separator, or by the numbers in other columns."""
         separator = self._sheet.separator
         label = self.verbatim(name).labels[code]
-        if "." in label and separator in ("", ","):
+        if "." in label and separator == ",":
             return "."
         marks: set[DecimalMark] = set()
         for cell in (cell.strip() for _, row in self._sheet.head for cell in row):

@@ -79,6 +79,17 @@ def test_a_merged_cell_stands_in_every_cell_that_it_covers(saved, margin):
     assert table.texts("Tue") == ["9-5", "off", ""]
 
 
+def test_a_workbook_tells_stored_decimals_from_thousands_in_text(saved):
+    book = openpyxl.Workbook()
+    for row in ["income", "risk"], ["42.577", "0,5"]:
+        book.active.append(row)
+    book.save(data := io.BytesIO())
+    assert read_table(saved(data.getvalue()), Place()).numbers("income")[0] == 42577
+    book.active["A2"] = 42.577
+    book.save(data := io.BytesIO())
+    assert read_table(saved(data.getvalue()), Place()).numbers("income")[0] == 42.577
+
+
 def test_a_roster_keeps_what_its_cells_mean(saved):
     roster = saved(
         "mrn,zip,name,drinks,consent\n007,02134,NA,None,yes\n7,68504,Bo,1-2,TRUE\n"

@@ -244,7 +244,7 @@ def test_command_prints_and_stores_the_answer(tmp_path, capsys):
     assert (json.loads(summary)["staff"], runs) == (4, document["runs"])
     lines = call().splitlines()
     assert "everybody: 4 staff, confirmed on 5 fresh replications." in lines
-    assert max(map(len, lines[:-1])) <= 80  # The last holds a path.
+    assert max(map(len, lines[:-2])) <= 80  # The last two hold paths.
 
 
 def grid(scenario, key, numbers, **options):

@@ -36,8 +36,9 @@ def init(
     """Write a commented scenario to start from, with your roster and rota."""
     from outreach_abm.studies.init import write_starter
 
-    order = date_order.value if date_order else None
-    starter = write_starter(name, roster, rota, order, pickup, talk)
+    starter = write_starter(
+        name, roster, rota, date_order.value if date_order else None, pickup, talk
+    )
     lines = wrap(f"Wrote {starter.path}.")
     for heading, sentences in starter.said.items():
         lines += ["", heading]

@@ -28,6 +28,7 @@ _HEADINGS = {
 }
 _SPREAD_DAYS = 28  # Over which patients with no date of their own enter outreach.
 _FINISH_DAYS = 14  # For the last of them to get through the ladder.
+_STEADY_DAYS = 21  # Dates that span this long show a flow of patients, and not one batch.
 _LONGEST_DAYS = 364
 _PATIENTS_A_LINE = 150  # A day's patients that leave a voice line well short of full.
 
@@ -89,11 +90,17 @@ class Starter:
         days = every[~np.isnat(every)]
         last: date = days.max().item()
         self.start = max(days.min().item(), last - timedelta(_LONGEST_DAYS))
-        self.days = (last - self.start).days + 1 + _FINISH_DAYS
+        self.days = (last - self.start).days + 1
         self.per_day = None
         self._provide_lines(int(np.unique(days, return_counts=True)[1].max()))
         self.roster["joins"] = f"col({column!r})"
         said = [f'Each enters outreach on their "{column}", from {self.start} to {last}.']
+        # Idle weeks at the end would let a team that is falling behind catch up, and so pass.
+        if self.days >= _STEADY_DAYS:
+            said.append("This flow is taken to go on, so the run ends then, with some in progress.")
+        else:
+            self.days += _FINISH_DAYS
+            said.append("So short a span is taken as one batch, with two more weeks to finish it.")
         if early := int((days < np.datetime64(self.start)).sum()):
             said.append(f"{early:,} from over a year before the last are left out.")
         if len(days) < len(every):
@@ -108,8 +115,8 @@ class Starter:
         self._provide_lines(self.per_day)
         return [
             f'There is no column such as "Referral date", so {self.per_day:,} a day enter outreach '
-            f"from {self.start}, which takes up to four weeks. The staff that you need depend on "
-            "this pace: it is parameters.per_day."
+            f"from {self.start}, as one campaign of up to four weeks. The staff that you need "
+            "depend on this pace: it is parameters.per_day."
         ]
 
     def _provide_lines(self, patients_a_day: int) -> None:

@@ -14,12 +14,12 @@ import pytest
 from manual import PAGES, blocks, commands
 
 NOT_RUN = {
-    r"pip install |make (demo|test|docs)": ".ci/run installs the package and runs the checks",
+    r"pip install |make test": ".ci/run installs the package and runs the checks",
+    r"outreach run clinic +#": ".ci/run runs it, after each kind of install",
     r"python -m benchmarks": "they take minutes, and need a checkout and a quiet machine",
     r"dask |outreach .* --cluster ": "they need other machines; test_cluster.py uses a local one",
     r"outreach .*(Ctrl-C|--resume)": "somebody must interrupt it, as test_resume.py does",
     r"outreach app\b": "it serves until it is stopped; the browser tests start and drive it",
-    r"jupyter ": "it serves until it is stopped; the notebooks have a test of their own",
 }
 
 
@@ -46,7 +46,8 @@ def run_page(page, folder):
     return subprocess.run(
         [sys.executable, script],
         cwd=empty,
-        env={**os.environ, "PATH": path},
+        # Pages already run side by side, and more processes would only add their start-up.
+        env={**os.environ, "PATH": path, "LOKY_MAX_CPU_COUNT": "1"},
         capture_output=True,
         text=True,
     )

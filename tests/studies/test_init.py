@@ -76,8 +76,8 @@ def test_the_readme_takes_excel_files_to_an_answer_and_a_report(capsys):
     (staff,) = re.findall("outreach staff .*", printed)
     printed = outreach(f"{staff} --workers 1", capsys)
     # 200 patients a day take 1.7 attempts of 3.4 min each, or 19.6 h. The team has 2 h, and each
-    # person adds 8: with one more the work is twice the time, and three more leave slack.
-    assert re.search(r"calls_only +[23]\n", printed)
+    # person adds 8: two more would fall behind, and three keep up.
+    assert re.search(r"calls_only +3\n", printed)
     report = Path(re.search("Report: (.+)", printed)[1])
     assert "calls_only" in report.read_text(encoding="utf-8")
     assert not any(b"Secret" in file.read_bytes() for file in report.parent.iterdir())
@@ -121,8 +121,12 @@ def test_a_bad_rota_is_refused_and_leaves_no_file(rota, message):
 def test_every_dated_row_joins_within_the_run():
     roster = write("p.csv", "MRN,Referred,Age\n1,2026-03-02,70\n2,,30\n3,2026-05-01,40\n")
     scenario = start("elsewhere/mine", roster=roster)
-    assert (scenario.start, scenario.days) == (date(2026, 3, 2), 61 + 14)
+    assert (scenario.start, scenario.days) == (date(2026, 3, 2), 61)
     assert list(scenario.roster.ids.texts()) == ["1", "3"]
+
+
+def test_a_batch_has_two_weeks_to_finish():
+    assert start(roster=write("p.csv", "MRN,Referred\n1,2026-03-02\n2,2026-03-03\n")).days == 16
 
 
 def test_a_roster_with_no_known_column_enters_over_four_weeks():

@@ -81,7 +81,7 @@ def _ask(folder: Folder) -> object:
 def _run(plan: Plan, folder: Folder, policies: list[str], question: dict[str, Any]) -> Answer:
     place = st.empty()
     with place.container():
-        bar = st.progress(0.0, "Starting")
+        bar = st.progress(0.0, "Starting. The first run after installing takes longer.")
         st.button("Stop")  # Any click stops the script, at its next report of progress.
 
     def show(done: float, asked: int) -> None:

@@ -106,6 +106,7 @@ def test_a_change_runs_beside_the_scenario_and_its_download_repeats_it(app, tmp_
     assert "earlier settings" in said(app, "note")[0]
 
 
+@pytest.mark.slow
 def test_the_fewest_staff_follow_the_edited_hours_and_rules(app):
     app.radio(key="kind").set_value("Find the fewest staff").run()
     field(app.number_input, "Limit").set_value(100)
@@ -160,6 +161,7 @@ def test_a_bad_field_stays_on_the_page_to_be_put_right(app):
     assert said(app, "error") == []
 
 
+@pytest.mark.slow
 def test_an_examples_tables_are_in_its_download(app):
     app.file_uploader(key="scenario_file").set_value(None).run()
     app.selectbox(key="example").set_value("program").run()

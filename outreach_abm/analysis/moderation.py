@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from outreach_abm.analysis.wald import Fit, fit_gee, fit_linear, fit_logistic, independent_terms
+from outreach_abm.analysis.wald import (
+    Fit,
+    fit_gee,
+    fit_linear,
+    fit_logistic,
+    independent_terms,
+    likelihood_ratio_p,
+)
 from outreach_abm.core.arrays import Categories, Column, Floats, Ints, as_labels
 
 MAIN = "main"
@@ -39,6 +46,7 @@ class Regression:
     outcome: Floats
     patients: Ints
     tested: Mapping[str, Ints]  # The terms of MAIN, and of each moderator's interactions.
+    has_uniform_arm: bool  # Everybody in some arm has the same outcome.
 
     def fit(self) -> Fit | None:
         """Logistic for a 0/1 outcome, otherwise linear. None if there is nothing to fit."""
@@ -47,6 +55,19 @@ class Regression:
             return None
         is_binary = ((outcome == 0) | (outcome == 1)).all()
         return (fit_logistic if is_binary else fit_linear)(self.design, outcome)
+
+    def p_value(self, fit: Fit, name: str) -> float | None:
+        """Wald's test, but for the main effect of an arm that separates, which it cannot see."""
+        terms = self.tested[name]
+        if name != MAIN or not len(terms) or not (fit.separated and self.has_uniform_arm):
+            return fit.p_value(terms)
+        kept = np.delete(self.design, np.concatenate(list(self.tested.values())), axis=0)
+        return likelihood_ratio_p(kept, self.design[terms], self.outcome)
+
+
+def _has_uniform_arm(group: Randomized) -> bool:
+    counts, sums = np.bincount(group.arms), np.bincount(group.arms, group.outcome)
+    return bool(((counts > 0) & ((sums == 0) | (sums == counts))).any())
 
 
 def centered_terms(column: Column) -> Floats:
@@ -92,6 +113,7 @@ def regression(groups: Sequence[Randomized]) -> Regression:
         np.concatenate([group.outcome for group in groups]),
         np.concatenate([group.patients for group in groups]),
         {name: (names == name).nonzero()[0] for name in (MAIN, *groups[0].moderators)},
+        any(map(_has_uniform_arm, groups)),
     )
 
 

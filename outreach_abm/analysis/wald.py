@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.lapack import dposv
-from scipy.special import chdtrc, expit, fdtrc
+from scipy.special import chdtrc, expit, fdtrc, log_expit
 
 from outreach_abm.core.arrays import Floats, Ints
 
@@ -84,6 +84,16 @@ def fit_logistic(design: Floats, outcome: Floats) -> Fit | None:
             return Fit(coefficients, np.linalg.inv(information), separated=separated)
         chance = expit(coefficients @ design)
     return None
+
+
+def likelihood_ratio_p(kept: Floats, tested: Floats, outcome: Floats) -> float | None:
+    """Whether the `tested` terms add to a logistic fit. Unlike Wald's, it survives separation."""
+    deviances = []
+    for design in (kept, np.concatenate([kept, tested])):
+        if (fit := fit_logistic(design, outcome)) is None:
+            return None
+        deviances.append(-2 * log_expit((2 * outcome - 1) * (fit.coefficients @ design)).sum())
+    return float(chdtrc(len(tested), max(deviances[0] - deviances[1], 0)))
 
 
 def fit_gee(design: Floats, outcome: Floats, patients: Ints, start: Floats) -> Fit | None:

@@ -89,21 +89,21 @@ class TrialAnalysis:
             if self.formula_for == f"{stage.name}.{MAIN}" and len(groups) == 1:
                 found |= _main_effect_inputs(groups[0], len(columns["patient"]))
         for stage, each, fit in zip(self.stages, regressions, self._fits(regressions), strict=True):
-            found |= self._tested(stage.name, each.tested, fit)
+            found |= self._tested(stage.name, each, fit)
         for stage, each, fit in zip(self.stages, shuffled, self._fits(shuffled), strict=False):
-            for name, terms in each.tested.items():
-                found[f"null.{stage.name}.{name}"] = fit.p_value(terms) if fit else None
+            for name in each.tested:
+                found[f"null.{stage.name}.{name}"] = each.p_value(fit, name) if fit else None
         return found
 
     def _fits(self, regressions: Sequence[Regression]) -> list[Fit | None]:
         return fit_together(regressions) if self.gee else [each.fit() for each in regressions]
 
-    def _tested(self, stage: str, tested: Mapping[str, Ints], fit: Fit | None) -> Metrics:
+    def _tested(self, stage: str, model: Regression, fit: Fit | None) -> Metrics:
         if fit is None:
             return {f"{stage}.failed": 1.0}
         found: Metrics = {f"{stage}.separated": 1.0} if fit.separated else {}
-        for name, terms in tested.items():
-            found[f"p.{stage}.{name}"] = fit.p_value(terms)
+        for name, terms in model.tested.items():
+            found[f"p.{stage}.{name}"] = model.p_value(fit, name)
             if self.by_term and len(terms) > 1:
                 singles = [fit.p_value(term) for term in terms[:, None]]
                 found[f"least.{stage}.{name}"] = min(1.0 if p is None else p for p in singles)

@@ -4,12 +4,15 @@ import json
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 from pytest import approx
 from scipy.special import ndtr
+from scipy.stats import chi2
 from support import share, write_scenario
 
 from outreach_abm import InputError, power
+from outreach_abm.analysis.moderation import Randomized, regression
 from outreach_abm.cli.main import main
 
 QUIET = {"workers": 1, "progress": False, "out": False}
@@ -91,6 +94,13 @@ def test_fits_that_fail_or_separate_are_counted(smart):
     assert result.fits[["failed", "separated"]].to_numpy().tolist() == [[0, 6], [6, 0]]
     assert result.summary["fits"]["100"]["stage2"]["untested"] == {"main": 6}
     assert rates(result)["stage2.main"] == 0
+
+
+def test_an_arm_in_which_nobody_responds_is_seen_to_differ():
+    # 0 of 10 against 6 of 10: G = 2 (10 ln(10/7) + 6 ln(6/3) + 4 ln(4/7)) = 10.974.
+    arms, outcome = np.repeat([0, 1], 10), np.repeat([0.0, 1.0], [14, 6])
+    model = regression([Randomized(np.arange(20), arms, outcome, {})])
+    assert model.p_value(model.fit(), "main") == approx(chi2.sf(10.974, 1), rel=1e-3)
 
 
 def test_dropouts_are_counted_as_missing(smart):

@@ -69,7 +69,7 @@ def _untested(summary: Mapping[str, Any], sizes: Mapping[str, str], test: str) -
         if (count := fits.get("separated", 0)) > trials / 20:
             yield (
                 f"With {patients}, {count:,} of {trials:,} fits were separated, as when nobody "
-                "in an arm responds. Wald's test can then miss even a large effect"
+                "in a small group responds. Wald's test can then miss even a large effect"
             )
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -34,7 +35,10 @@ def entry(function: _Function) -> _Function:
     """For a function that Python calls. It is compiled once, and kept on disk."""
     # Numba's cache watches only the function's own file, and not those of its callees.
     function.__qualname__ += f"_{_DIGEST}"
-    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # With no folder to write to, each process compiles for itself.
+        dispatcher.enable_caching()
+    return cast(_Function, dispatcher)
 
 
 def share(*functions: Callable[..., Any]) -> None:

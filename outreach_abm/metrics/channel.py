@@ -97,7 +97,8 @@ class ChannelAccount:
 
     def add_inbound(self, rows: InboundRows, cost: Floats) -> None:
         measured = rows.arrived_ms >= self._from_ms
-        day = rows.arrived_ms // DAY_MS
+        # A call that ends with the run can still set off a call-back.
+        day = np.minimum(rows.arrived_ms // DAY_MS, self._scenario.days - 1)
         self._add("inbound.calls", day, np.ones(len(day)), measured)
         self._add("inbound.hang_ups", day, (rows.outcome == CallOutcome.ABANDONED) * 1.0, measured)
         self._add("cost", day, cost, measured)

@@ -324,3 +324,12 @@ def test_order_held_by_a_limit_can_expire():
     limited = "{limits: [{attempts: 1, per: 24 h}], channels: {human: {expires: 3 h}}}"
     run = simulate(PROGRAM, limited, scheduled(("text", 0), ("call", 1)))
     assert run.contacts.query("outcome == 'expired'").end_min.tolist() == [181]
+
+
+@pytest.mark.parametrize(
+    ("sequel", "metric"), [("action: call", "backlog"), ("calls_in: call", "inbound.calls")]
+)
+def test_a_call_that_ends_with_the_run_still_has_its_sequel(sequel, metric):
+    last_call = scheduled(("call", 3 * DAY - 10))
+    run = simulate(PROGRAM, last_call, then("call", f"{{upon: reached, {sequel}}}"))
+    assert run.of("human", f"reached {metric}") == [1, 1]

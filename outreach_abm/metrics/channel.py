@@ -31,6 +31,7 @@ _TALLIED = {o.name.lower(): int(o) for o in Outcome} | {
     "attempts": tally.ATTEMPTS,
     "cost": tally.COST,
 }
+_TALLIED_DAILY = ("attempts", "cost", *(o.name.lower() for o in _ENDINGS))
 
 
 def _total(amounts: OneOrMany) -> float:
@@ -69,7 +70,7 @@ class ChannelAccount:
             for then in action.then
         )
         self.daily: dict[str, Floats] = {key: np.zeros(scenario.days) for key in _DAILY}
-        self.daily |= {key: sums[0][number] for key, number in _TALLIED.items() if key in _DAILY}
+        self.daily |= {key: sums[0][_TALLIED[key]] for key in _TALLIED_DAILY}
         if self._spec.kind == "call":
             self.daily["staff_hours"] = np.zeros(scenario.days)
         if self._takes_calls:

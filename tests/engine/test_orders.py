@@ -333,3 +333,8 @@ def test_a_call_that_ends_with_the_run_still_has_its_sequel(sequel, metric):
     last_call = scheduled(("call", 3 * DAY - 10))
     run = simulate(PROGRAM, last_call, then("call", f"{{upon: reached, {sequel}}}"))
     assert run.of("human", f"reached {metric}") == [1, 1]
+
+
+def test_each_day_ends_with_its_backlog_the_last_too():
+    nobody = "{population: {size: 4}, channels: {human: {staff: 0}}}"
+    assert simulate(PROGRAM, CALL, nobody).daily["human.backlog"].tolist() == [4, 4, 4]

@@ -1,9 +1,20 @@
-"""How a command that stores a study ends: its answer, and a report beside the database."""
+"""How a command ends: its answer and, if it stored a study, a report beside the database."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
+from outreach_abm.core.tabular import Tabular
 from outreach_abm.report.text import show, show_json, tell
+
+_Result = TypeVar("_Result", bound=Tabular)
+
+
+def show_result(result: _Result, lines: Callable[[_Result], Iterable[str]], as_json: bool) -> None:
+    """Print a result that needs no report."""
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        show(lines(result))
 
 
 def answer(document: Mapping[str, Any], lines: Callable[[], Iterable[str]], as_json: bool) -> None:

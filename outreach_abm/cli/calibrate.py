@@ -8,7 +8,7 @@ from typer import Option
 from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
 from outreach_abm.core.errors import InputError
-from outreach_abm.report.text import show, show_json, tell
+from outreach_abm.report.text import show, show_json, tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -84,8 +84,7 @@ def calibrate(
             )
         result = calibrate(str(options.scenario), out=options.out or None, **given)
         notices, document, lines = result.notices, result.to_dict(), log_lines(result, options.out)
-    for notice in notices:
-        tell(f"note: {notice}")
+    tell_notices(notices)
     if fit or observed:
         answer(document, lambda: lines, as_json)
     elif as_json:

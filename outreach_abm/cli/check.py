@@ -1,7 +1,7 @@
 """`outreach check`."""
 
 from outreach_abm.cli.options import JsonOption, PluginOption, ScenarioArgument, SetOption
-from outreach_abm.report.text import show, show_json, tell, wrap
+from outreach_abm.report.text import show, show_json, tell_notices, under_headings, wrap
 
 
 def check(
@@ -15,15 +15,12 @@ def check(
     from outreach_abm.studies.check import check
 
     checked = check(scenario, set=changes, plugins=plugin or ())
-    for notice in checked.notices:
-        tell(f"note: {notice}")
+    tell_notices(checked.notices)
     if as_json:
         show_json(checked.to_dict())
         return
     lines = wrap(f"{scenario} is valid.")
-    for heading, sentences in checked.meaning.items():
-        lines += ["", heading]
-        lines += [line for text in sentences for line in wrap(text, indent=2, hang=2)]
+    lines += under_headings(checked.meaning)
     if checked.offered_load:
         lines += ["", *load_lines(checked.offered_load)]
     show(lines)

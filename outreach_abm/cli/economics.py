@@ -1,29 +1,23 @@
 """`outreach economics`."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from outreach_abm.cli.options import JsonOption
-from outreach_abm.cli.sensitivity import Better
-from outreach_abm.report.text import show, show_json
+from outreach_abm.cli.answer import show_result
+from outreach_abm.cli.options import BetterOption, DatabaseArgument, JsonOption, StudyOption
 
 
 def economics(
-    database: Annotated[Path, Argument(metavar="DB", help="A results database.")],
+    database: DatabaseArgument,
     outcome: Annotated[
         str, Option(metavar="METRIC", help="What the money buys, such as responded.")
     ],
     worth: Annotated[
         float | None, Option(metavar="AMOUNT", help="What one outcome is worth to you.")
     ] = None,
-    better: Annotated[
-        Better | None, Option(help="Needed where the metric's name does not say.")
-    ] = None,
-    study: Annotated[
-        int | None, Option(metavar="N", help="The study to read. Default: the latest.")
-    ] = None,
+    better: BetterOption = None,
+    study: StudyOption = None,
     variant: Annotated[
         list[str] | None, Option(metavar="NAME", help="Compare only this variant. Repeatable.")
     ] = None,
@@ -45,7 +39,4 @@ def economics(
         variants=variant or (),
         policies=policy or (),
     )
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(economics_lines(result))
+    show_result(result, economics_lines, as_json)

@@ -6,8 +6,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from outreach_abm.cli.options import JsonOption
-from outreach_abm.report.text import show, show_json
+from outreach_abm.cli.answer import show_result
+from outreach_abm.cli.options import (
+    JsonOption,
+    RunController,
+    RunPolicy,
+    RunReplication,
+    RunStudy,
+    RunVariant,
+)
 
 
 class Method(Enum):
@@ -21,10 +28,6 @@ def _column(text: str, *names: str) -> Any:
 
 def _columns(text: str) -> Any:
     return Option(metavar="A,B", help=f"Columns known before the decision, {text}.")
-
-
-def _of_run(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=f"Results file: {text}.")
 
 
 def excursion(
@@ -45,11 +48,11 @@ def excursion(
     method: Annotated[
         Method | None, Option(help="Default: emee for a 0/1 outcome, and otherwise wcls.")
     ] = None,
-    study: Annotated[int | None, _of_run("N", "the run's study")] = None,
-    variant: Annotated[str | None, _of_run("NAME", "its variant")] = None,
-    policy: Annotated[str | None, _of_run("NAME", "its policy")] = None,
-    replication: Annotated[int | None, _of_run("N", "its replication")] = None,
-    controller: Annotated[str | None, _of_run("NAME", "who decided")] = None,
+    study: RunStudy = None,
+    variant: RunVariant = None,
+    policy: RunPolicy = None,
+    replication: RunReplication = None,
+    controller: RunController = None,
     as_json: JsonOption = False,
 ) -> None:
     """Estimate the effect of treating now, in a micro-randomized trial."""
@@ -74,10 +77,7 @@ def excursion(
         policy=policy,
         replication=replication,
     )
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(excursion_lines(result))
+    show_result(result, excursion_lines, as_json)
 
 
 def _split(texts: list[str] | None) -> list[str]:

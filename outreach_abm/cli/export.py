@@ -3,20 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from outreach_abm.cli.options import JsonOption
-from outreach_abm.report.text import show, show_json
+from outreach_abm.cli.answer import show_result
+from outreach_abm.cli.options import DatabaseArgument, JsonOption, StudyOption
 
-Database = Annotated[Path, Argument(metavar="DB", help="A results database.")]
-Study = Annotated[int | None, Option(metavar="N", help="The study to read. Default: the latest.")]
 Variant = Annotated[str | None, Option(metavar="NAME", help="Only this variant.")]
 Policy = Annotated[str | None, Option(metavar="NAME", help="Only this policy.")]
 Replication = Annotated[int | None, Option(metavar="N", help="Only this replication, from 0.")]
 
 
 def export(
-    database: Database,
+    database: DatabaseArgument,
     format: Annotated[
         str | None,
         Option(metavar="csv|parquet|excel", help="Default: as --out ends, or else csv."),
@@ -29,7 +27,7 @@ def export(
         list[str] | None,
         Option(metavar="NAME", help="Such as summary or contacts. Repeatable. Default: all."),
     ] = None,
-    study: Study = None,
+    study: StudyOption = None,
     variant: Variant = None,
     policy: Policy = None,
     replication: Replication = None,
@@ -48,21 +46,18 @@ def export(
         policy=policy,
         replication=replication,
     )
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(export_lines(result))
+    show_result(result, export_lines, as_json)
 
 
 def trace(
-    database: Database,
+    database: DatabaseArgument,
     patient: Annotated[
         int | None, Option(metavar="N", help="The patient's number, from 0.")
     ] = None,
     roster_id: Annotated[
         str | None, Option("--id", metavar="ID", help="Or the patient's id in the roster.")
     ] = None,
-    study: Study = None,
+    study: StudyOption = None,
     variant: Variant = None,
     policy: Policy = None,
     replication: Replication = None,
@@ -81,7 +76,4 @@ def trace(
         policy=policy,
         replication=replication,
     )
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(trace_lines(result))
+    show_result(result, trace_lines, as_json)

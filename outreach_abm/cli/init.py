@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from outreach_abm.report.text import show, wrap
+from outreach_abm.report.text import show, under_headings, wrap
 
 
 class Order(StrEnum):
@@ -40,9 +40,7 @@ def init(
         name, roster, rota, date_order.value if date_order else None, pickup, talk
     )
     lines = wrap(f"Wrote {starter.path}.")
-    for heading, sentences in starter.said.items():
-        lines += ["", heading]
-        lines += [line for text in sentences for line in wrap(text, indent=2, hang=2)]
+    lines += under_headings(starter.said)
     file = shlex.quote(str(starter.path))
     staff = [f"outreach staff {file} --channel human", '--target "human.service_level >= 80%"']
     if starter.rota:

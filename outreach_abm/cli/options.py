@@ -2,14 +2,14 @@
 
 import inspect
 from collections.abc import Callable
-from enum import StrEnum
+from enum import Enum, StrEnum
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from outreach_abm.report.text import tell
+from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -19,6 +19,16 @@ class Events(StrEnum):
     first = "first"
     all = "all"
     none = "none"
+
+
+class Better(Enum):  # A StrEnum cannot have a member named like str.lower.
+    higher = "higher"
+    lower = "lower"
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    """An option in few enough words to stand on its parameter's line."""
+    return Option(*names, metavar=metavar, help=text)
 
 
 ScenarioArgument = Annotated[
@@ -34,6 +44,16 @@ PluginOption = Annotated[
     Option("--plugin", metavar="FILE.py", help="Load your own policy classes. Repeatable."),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+DatabaseArgument = Annotated[Path, Argument(metavar="DB", help="A results database.")]
+StudyOption = Annotated[int | None, option("N", "The study to read. Default: the latest.")]
+BetterOption = Annotated[Better | None, Option(help="Needed where the metric's name does not say.")]
+
+# For commands that read either a table or one run of a results file.
+RunStudy = Annotated[int | None, option("N", "Results file: the run's study.")]
+RunVariant = Annotated[str | None, option("NAME", "Results file: its variant.")]
+RunPolicy = Annotated[str | None, option("NAME", "Results file: its policy.")]
+RunReplication = Annotated[int | None, option("N", "Results file: its replication.")]
+RunController = Annotated[str | None, option("NAME", "Results file: who decided.")]
 
 
 def _shared_options(
@@ -93,8 +113,7 @@ def simulates(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(_shared_options(**{name: given.pop(name) for name in shared}), **given)
         except BaseException as error:
-            for note in getattr(error, "__notes__", ()):
-                tell(f"note: {note}")
+            tell_notices(getattr(error, "__notes__", ()))
             raise
 
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -6,7 +6,7 @@ from typer import Option
 
 from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
-from outreach_abm.report.text import tell
+from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -90,7 +90,6 @@ def power(
         variant=variant,
     )
     result = run_power(options, request)
-    for notice in result.notices:
-        tell(f"note: {notice}")
+    tell_notices(result.notices)
     document = result.to_dict()
     answer(document, lambda: power_lines(document), as_json)

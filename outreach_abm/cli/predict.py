@@ -3,21 +3,15 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
-from typer import Option
-
 from outreach_abm.cli.answer import answer
-from outreach_abm.cli.options import JsonOption, simulates
+from outreach_abm.cli.options import JsonOption, option, simulates
 from outreach_abm.core.errors import InputError, Place
-from outreach_abm.report.text import tell
+from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
 
 _TABLES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=text)
 
 
 Text = str | None
@@ -26,27 +20,27 @@ Text = str | None
 @simulates
 def predict(
     options: "Options",
-    window: Annotated[str, _option("TIME", "Foresee a lapse within this long.")] = "24 h",
-    lead: Annotated[str, _option("TIME", "How long before the window starts.")] = "0 h",
+    window: Annotated[str, option("TIME", "Foresee a lapse within this long.")] = "24 h",
+    lead: Annotated[str, option("TIME", "How long before the window starts.")] = "0 h",
     drop_near: Annotated[
-        Text, _option("TIME", "Leave out negative windows this close to a lapse.")
+        Text, option("TIME", "Leave out negative windows this close to a lapse.")
     ] = None,
-    model: Annotated[str, _option("boosted|logistic", "What to fit.", "--model")] = "boosted",
+    model: Annotated[str, option("boosted|logistic", "What to fit.", "--model")] = "boosted",
     threshold: Annotated[
-        float | None, _option("P", "The chance that raises an alarm. Default: the base rate.")
+        float | None, option("P", "The chance that raises an alarm. Default: the base rate.")
     ] = None,
-    by: Annotated[list[str] | None, _option("NAME", "Also score by this. Repeatable.")] = None,
-    explain: Annotated[Text, _option("PATIENT", "Explain this patient's forecast.")] = None,
-    at: Annotated[Text, _option("WHEN", "That forecast's time. Default: its highest.")] = None,
-    save: Annotated[Path | None, _option("FILE", "Save the model, as JSON.")] = None,
-    variant: Annotated[Text, _option("NAME", "Scenario: its variant. Default: the first.")] = None,
-    lapses: Annotated[Path | None, _option("FILE", "Tables: a row for each lapse.")] = None,
-    person: Annotated[Text, _option("COLUMN", "Tables: the person. Default: id.", "--id")] = None,
-    time: Annotated[Text, _option("COLUMN", "Tables: a survey's time. Default: time.")] = None,
-    onset: Annotated[Text, _option("COLUMN", "Tables: a lapse's time. Default: onset.")] = None,
-    items: Annotated[Text, _option("A,B", "Tables: the answers. Default: all numbers.")] = None,
-    timezone: Annotated[Text, _option("ZONE", "Tables: convert times to this zone.")] = None,
-    date_order: Annotated[Text, _option("ORDER", "Tables: day_first or month_first.")] = None,
+    by: Annotated[list[str] | None, option("NAME", "Also score by this. Repeatable.")] = None,
+    explain: Annotated[Text, option("PATIENT", "Explain this patient's forecast.")] = None,
+    at: Annotated[Text, option("WHEN", "That forecast's time. Default: its highest.")] = None,
+    save: Annotated[Path | None, option("FILE", "Save the model, as JSON.")] = None,
+    variant: Annotated[Text, option("NAME", "Scenario: its variant. Default: the first.")] = None,
+    lapses: Annotated[Path | None, option("FILE", "Tables: a row for each lapse.")] = None,
+    person: Annotated[Text, option("COLUMN", "Tables: the person. Default: id.", "--id")] = None,
+    time: Annotated[Text, option("COLUMN", "Tables: a survey's time. Default: time.")] = None,
+    onset: Annotated[Text, option("COLUMN", "Tables: a lapse's time. Default: onset.")] = None,
+    items: Annotated[Text, option("A,B", "Tables: the answers. Default: all numbers.")] = None,
+    timezone: Annotated[Text, option("ZONE", "Tables: convert times to this zone.")] = None,
+    date_order: Annotated[Text, option("ORDER", "Tables: day_first or month_first.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find how well surveys foresee lapses, and save the model for policies.
@@ -73,7 +67,6 @@ def predict(
         raise InputError("a table of surveys needs its lapses; add --lapses FILE", Place(source))
     else:
         result = predict_scenario(options, request, save)
-    for notice in result.notices:
-        tell(f"note: {notice}")
+    tell_notices(result.notices)
     document = result.to_dict()
     answer(document, lambda: prediction_lines(document), as_json)

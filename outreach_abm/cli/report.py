@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from outreach_abm.cli.options import JsonOption
-from outreach_abm.cli.sensitivity import Better
+from outreach_abm.cli.options import BetterOption, DatabaseArgument, JsonOption
 from outreach_abm.report.text import show, show_json, wrap
 
 
 def report(
-    database: Annotated[Path, Argument(metavar="DB", help="A results database.")],
+    database: DatabaseArgument,
     study: Annotated[
         int | None, Option(metavar="N", help="The study to show. Default: the latest.")
     ] = None,
@@ -19,9 +18,7 @@ def report(
         str | None,
         Option(metavar="NAME", help="What a run or sweep is judged by. Default: its outcome."),
     ] = None,
-    better: Annotated[
-        Better | None, Option(help="Needed where the metric's name does not say.")
-    ] = None,
+    better: BetterOption = None,
     out: Annotated[
         Path | None,
         Option(metavar="FILE.html", help="Default: NAME-STUDY.html, beside the database."),

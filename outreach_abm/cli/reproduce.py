@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from outreach_abm.cli.answer import show_result
 from outreach_abm.cli.options import JsonOption, simulates
-from outreach_abm.report.text import show, show_json, tell
+from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -21,12 +22,8 @@ def reproduce(options: "Options", as_json: JsonOption = False) -> None:
     from outreach_abm.papers.reproduce import run_reproduction
 
     result = run_reproduction(options)
-    for notice in result.notices:
-        tell(f"note: {notice}")
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(reproduction_lines(result))
+    tell_notices(result.notices)
+    show_result(result, reproduction_lines, as_json)
 
 
 # A paper stands where other commands take a scenario.

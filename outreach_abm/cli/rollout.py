@@ -6,7 +6,7 @@ from typer import Option
 
 from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
-from outreach_abm.report.text import tell
+from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -32,6 +32,5 @@ def rollout(
     from outreach_abm.studies.rollout import roll_out
 
     result = roll_out(options, stage, outcome, against)
-    for notice in result.comparison.notices:
-        tell(f"note: {notice}")
+    tell_notices(result.comparison.notices)
     answer(result.to_dict(), lambda: rollout_lines(result), as_json)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
-from outreach_abm.report.text import tell
+from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -18,7 +18,6 @@ def run(options: "Options", as_json: JsonOption = False) -> None:
     from outreach_abm.studies.study import load_arms, notices_of
 
     arms = load_arms(options)
-    for notice in notices_of(arms):
-        tell(f"note: {notice}")
+    tell_notices(notices_of(arms))
     comparison = compare("run", arms, options)
     answer(comparison.to_dict(), lambda: comparison_lines(comparison), as_json)

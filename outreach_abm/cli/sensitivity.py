@@ -1,22 +1,17 @@
 """`outreach sensitivity`."""
 
 import inspect
-from enum import Enum, StrEnum
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from outreach_abm.cli.answer import answer
-from outreach_abm.cli.options import Events, JsonOption, simulates
-from outreach_abm.report.text import tell
+from outreach_abm.cli.options import Better, Events, JsonOption, simulates
+from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
-
-
-class Better(Enum):  # A StrEnum cannot have a member named like str.lower.
-    higher = "higher"
-    lower = "lower"
 
 
 class Method(StrEnum):
@@ -59,8 +54,7 @@ def sensitivity(
     result = run_sensitivity(
         options, ranges or (), metric, better.value if better else None, method.value, samples
     )
-    for notice in result.notices:
-        tell(f"note: {notice}")
+    tell_notices(result.notices)
     answer(result.to_dict(), lambda: sensitivity_lines(result), as_json)
 
 

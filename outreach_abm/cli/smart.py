@@ -1,29 +1,28 @@
 """`outreach regimes` and `outreach qlearn`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from outreach_abm.cli.options import JsonOption
+from outreach_abm.cli.answer import show_result
+from outreach_abm.cli.options import (
+    JsonOption,
+    RunPolicy,
+    RunReplication,
+    RunStudy,
+    RunVariant,
+    option,
+)
 from outreach_abm.core.errors import InputError, Place
-from outreach_abm.report.text import show, show_json, tell
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=text)
-
+from outreach_abm.report.text import tell_notices
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A trial's table, or a results file.")]
-Outcome = Annotated[str, _option("Y", "The column of the final outcome.")]
-Stages = Annotated[str | None, _option("A1,A2", "The columns of arms. Default for a run: all.")]
-Responder = Annotated[str | None, _option("R", "The column of responses between each two stages.")]
+Outcome = Annotated[str, option("Y", "The column of the final outcome.")]
+Stages = Annotated[str | None, option("A1,A2", "The columns of arms. Default for a run: all.")]
+Responder = Annotated[str | None, option("R", "The column of responses between each two stages.")]
 Minimize = Annotated[bool, Option("--minimize", help="A lower outcome is better.")]
-Id = Annotated[str | None, _option("COLUMN", "The patient, who must not repeat.", "--id")]
-Study = Annotated[int | None, _option("N", "Results file: the run's study.")]
-Variant = Annotated[str | None, _option("NAME", "Results file: its variant.")]
-Policy = Annotated[str | None, _option("NAME", "Results file: its policy.")]
-Replication = Annotated[int | None, _option("N", "Results file: its replication.")]
+Id = Annotated[str | None, option("COLUMN", "The patient, who must not repeat.", "--id")]
 
 
 def regimes(
@@ -33,14 +32,14 @@ def regimes(
     responder: Responder = None,
     probability: Annotated[
         str | None,
-        _option("P", "Known chances, for all stages or each: 0.5, ARM=0.67 or a column."),
+        option("P", "Known chances, for all stages or each: 0.5, ARM=0.67 or a column."),
     ] = None,
     minimize: Minimize = False,
     patient: Id = None,
-    study: Study = None,
-    variant: Variant = None,
-    policy: Policy = None,
-    replication: Replication = None,
+    study: RunStudy = None,
+    variant: RunVariant = None,
+    policy: RunPolicy = None,
+    replication: RunReplication = None,
     as_json: JsonOption = False,
 ) -> None:
     """Estimate and compare the regimes embedded in a SMART.
@@ -64,12 +63,8 @@ def regimes(
         policy=policy,
         replication=replication,
     )
-    for notice in result.notices:
-        tell(f"note: {notice}")
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(regimes_lines(result))
+    tell_notices(result.notices)
+    show_result(result, regimes_lines, as_json)
 
 
 def qlearn(
@@ -78,23 +73,23 @@ def qlearn(
     stages: Stages = None,
     responder: Responder = None,
     covariates: Annotated[
-        list[str] | None, _option("[STAGE=]a,b", "Columns that predict the outcome. Repeatable.")
+        list[str] | None, option("[STAGE=]a,b", "Columns that predict the outcome. Repeatable.")
     ] = None,
     tailoring: Annotated[
-        list[str] | None, _option("[STAGE=]a,b", "Columns that a choice may use. Repeatable.")
+        list[str] | None, option("[STAGE=]a,b", "Columns that a choice may use. Repeatable.")
     ] = None,
     minimize: Minimize = False,
-    export: Annotated[Path | None, _option("FILE", "Save the rules as a policy.")] = None,
-    wait: Annotated[str | None, _option("TIME", "A table's export: time between stages.")] = None,
+    export: Annotated[Path | None, option("FILE", "Save the rules as a policy.")] = None,
+    wait: Annotated[str | None, option("TIME", "A table's export: time between stages.")] = None,
     rename: Annotated[
         list[str] | None,
-        _option("OLD=NEW", "Export: STAGE:ARM=ACTION or COLUMN=EXPRESSION. Repeatable."),
+        option("OLD=NEW", "Export: STAGE:ARM=ACTION or COLUMN=EXPRESSION. Repeatable."),
     ] = None,
     patient: Id = None,
-    study: Study = None,
-    variant: Variant = None,
-    policy: Policy = None,
-    replication: Replication = None,
+    study: RunStudy = None,
+    variant: RunVariant = None,
+    policy: RunPolicy = None,
+    replication: RunReplication = None,
     as_json: JsonOption = False,
 ) -> None:
     """Learn which arm to give whom at each stage of a SMART, by Q-learning.
@@ -129,9 +124,5 @@ def qlearn(
         policy=policy,
         replication=replication,
     )
-    for notice in result.notices:
-        tell(f"note: {notice}")
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(qlearn_lines(result))
+    tell_notices(result.notices)
+    show_result(result, qlearn_lines, as_json)

@@ -7,7 +7,7 @@ from typer import Option
 from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
 from outreach_abm.core.errors import InputError, Place
-from outreach_abm.report.text import tell
+from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -65,8 +65,7 @@ def staff(
 
     targets = parse_targets(target)
     staffing = fewest_staff(options, channel, targets, vary, max_staff, max_replications, add)
-    for notice in staffing.notices:
-        tell(f"note: {notice}")
+    tell_notices(staffing.notices)
     answer(staffing.to_dict(), lambda: staffing_lines(staffing), as_json)
 
 
@@ -83,6 +82,5 @@ def _rota(
     from outreach_abm.studies.rota import cheapest_rota
 
     found = cheapest_rota(options, channel, targets, shifts, rota_out, max_replications)
-    for notice in found.notices:
-        tell(f"note: {notice}")
+    tell_notices(found.notices)
     answer(found.to_dict(), lambda: rota_lines(found), as_json)

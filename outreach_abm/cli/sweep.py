@@ -7,7 +7,7 @@ from typer import Option
 from outreach_abm.cli.answer import answer
 from outreach_abm.cli.options import JsonOption, simulates
 from outreach_abm.core.errors import InputError
-from outreach_abm.report.text import tell
+from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
     from outreach_abm.studies.study import Options
@@ -38,6 +38,5 @@ def sweep(
     from outreach_abm.studies.sweep import run_sweep
 
     result = run_sweep(options, vary or (), metric or ())
-    for notice in result.notices:
-        tell(f"note: {notice}")
+    tell_notices(result.notices)
     answer(result.to_dict(), lambda: sweep_lines(result, metric or ()), as_json)

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 WIDTH = 80
@@ -37,6 +37,15 @@ def wrap(text: str, indent: int = 0, hang: int = 0) -> list[str]:
     return folded(lines, text)
 
 
+def under_headings(sections: Mapping[str, Iterable[str]]) -> list[str]:
+    """Each heading after a blank line, with its sentences indented below it."""
+    lines = []
+    for heading, sentences in sections.items():
+        lines += ["", heading]
+        lines += [line for text in sentences for line in wrap(text, indent=2, hang=2)]
+    return lines
+
+
 def show(lines: Iterable[str]) -> None:
     """Print a command's answer."""
     _write("\n".join(lines), sys.stdout)
@@ -49,6 +58,11 @@ def show_json(document: object) -> None:
 def tell(message: str) -> None:
     """Print a notice or an error."""
     _write(message, sys.stderr)
+
+
+def tell_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        tell(f"note: {notice}")
 
 
 def _write(text: str, stream: TextIO) -> None:

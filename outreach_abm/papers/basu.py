@@ -16,7 +16,7 @@ from outreach_abm.papers.basu_trials import (
     arms_by_setting,
     null_stages,
 )
-from outreach_abm.papers.result import Reproduction, Row
+from outreach_abm.papers.result import BY_CHANCE, CHANGED, Reproduction, Row, changes_scenario
 from outreach_abm.report.charts import Axis, add_line, add_marks, new_chart, styles_for
 from outreach_abm.report.page import Chart, Section
 from outreach_abm.studies.study import Options, Study, notices_of
@@ -95,8 +95,6 @@ _COST = (
     "whom the A/B tests engaged. At the exact rates that gives 124, 18.0, 67.7 and 12.3."
 )
 _REPEATED = "Table 1 prints the same range here as for a main effect of 0.2."
-_CHANCE = "We know of no cause but chance; more replications will tell."
-_CHANGED = "The scenario was changed, and is no longer the paper's."
 
 Figure = tuple[str, Published, Estimate, str]  # What it is, theirs, ours, and why they may differ.
 
@@ -120,7 +118,7 @@ def compare(study: Study, options: Options) -> Reproduction:
         "figures agree if the 95% intervals of both cover the gap. For net benefit the paper gives "
         "a range: we show its middle, and widen it by one trial's standard deviation.",
     ]
-    is_changed = bool(options.set or options.patient_class)
+    is_changed = changes_scenario(options)
     figures = [*_powers(found), *_false_positives(found), *_economics(found)]
     return Reproduction(
         TITLE,
@@ -161,9 +159,9 @@ def _powers(found: Mapping[Setting, Measures]) -> Iterator[Figure]:
         if design == "ab":
             mean, low, high = ((raised[key] or 0) / 3 for key in ("mean", "low", "high"))
             third = Estimate(mean=mean, low=low, high=high)
-            yield f"{what}, base 0.10, over 3", published, third, _CHANCE
+            yield f"{what}, base 0.10, over 3", published, third, BY_CHANCE
         if moderator == "chronic":
-            yield f"{what}, base 0.10", published, raised, _THIRD if design == "ab" else _CHANCE
+            yield f"{what}, base 0.10", published, raised, _THIRD if design == "ab" else BY_CHANCE
             logistic = found[Setting(design, model="logistic")].power(moderator)
             yield f"{what}, Equation 1", published, logistic, _LOGISTIC
 
@@ -172,7 +170,7 @@ def _false_positives(found: Mapping[Setting, Measures]) -> Iterator[Figure]:
     for (design, moderator), published in FALSE_POSITIVES.items():
         if ours := found.get(Setting(design)):
             what = f"{DESIGNS[design]} false positives, {moderator}"
-            yield f"{what}, pooled", published, ours.pooled_false_positives(moderator), _CHANCE
+            yield f"{what}, pooled", published, ours.pooled_false_positives(moderator), BY_CHANCE
             for stage in null_stages(moderator):
                 yield f"{what}, stage {stage}", published, ours.power(moderator, stage), _POOLED
             yield f"{what}, Holm", published, ours.holm_false_positives(moderator), _POOLED
@@ -188,7 +186,7 @@ def _economics(found: Mapping[Setting, Measures]) -> Iterator[Figure]:
             what = f"{DESIGNS[setting.design]} net benefit, main {setting.main}, hte {setting.hte}"
             middle = round((low + high) / 2, 2)
             published = Published(middle, low - _ONE_TRIAL_SD, high + _ONE_TRIAL_SD)
-            cause = _REPEATED if setting == Setting("smart") else _CHANCE
+            cause = _REPEATED if setting == Setting("smart") else BY_CHANCE
             yield what, published, ours.net_benefit, cause
 
 
@@ -200,7 +198,7 @@ def _row(what: str, theirs: Published, ours: Estimate, cause: str, is_changed: b
         )
         our_margin = 0 if our_end is None else our_end - mean
         agrees = abs(mean - theirs.value) <= hypot(their_end - theirs.value, our_margin)
-    why = "" if agrees else _CHANGED if is_changed else cause
+    why = "" if agrees else CHANGED if is_changed else cause
     if cause == _POOLED and not is_changed:  # Another quantity, however close the numbers come.
         agrees, why = False, cause
     return Row(

@@ -15,7 +15,7 @@ from outreach_abm.core.errors import InputError
 from outreach_abm.core.records import RunResult
 from outreach_abm.core.units import DAY_MS, HOUR_MS
 from outreach_abm.model import OutreachModel
-from outreach_abm.papers.result import Reproduction, Row
+from outreach_abm.papers.result import CHANGED, Reproduction, Row, changes_scenario
 from outreach_abm.patients.signals.features import IS_MISSED
 from outreach_abm.report.charts import Axis, add_line, add_marks, new_chart, styles_for
 from outreach_abm.report.page import Chart, Section
@@ -107,7 +107,7 @@ def compare(study: Study, options: Options) -> Reproduction:
             *("undefined" if each is None else f"{each:.2f}" for each in own)
         ),
     ]
-    rows = list(_rows(ours, is_changed=bool(options.set or options.patient_class)))
+    rows = list(_rows(ours, is_changed=changes_scenario(options)))
     return Reproduction(TITLE, method, rows, decimals=3, notices=arm.scenario.notices)
 
 
@@ -125,7 +125,7 @@ def _rows(ours: Estimates, is_changed: bool) -> Iterator[Row]:
         agrees = mean is not None and abs(mean - published) <= (measure.tolerance or published / 5)
         why = cause if cause == _EVERY_WINDOW else ""
         if not agrees and is_changed:
-            why = "The scenario was changed, and is no longer the paper's."
+            why = CHANGED
         elif not agrees:
             why = cause or "Cohorts of this size vary widely; more replications will tell."
         return Row(

@@ -7,6 +7,7 @@ from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.papers.result import Reproduction, Row
 from outreach_abm.report.columns import Column, estimate_cells, table_lines
 from outreach_abm.report.page import Block, Finding, Section, table_of
+from outreach_abm.report.sentences import saved_line
 from outreach_abm.report.text import wrap
 
 
@@ -22,7 +23,7 @@ def reproduction_lines(result: Reproduction) -> list[str]:
         first, *rest = _plain_columns(records, result.decimals)
         lines += ["", *wrap(title), *table_lines([first], rest)]
     if result.database is not None:
-        lines += ["", f"Saved as study {result.study} in {result.database}"]
+        lines += ["", saved_line(result.study, result.database)]
         lines.append(f"Report: {result.report}")
     return lines
 

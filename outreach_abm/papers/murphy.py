@@ -13,7 +13,7 @@ from outreach_abm.core.arrays import Categories
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.model import OutreachModel
 from outreach_abm.papers.murphy_figures import figures
-from outreach_abm.papers.result import Reproduction, Row
+from outreach_abm.papers.result import BY_CHANCE, CHANGED, Reproduction, Row, changes_scenario
 from outreach_abm.patients.agent import PatientAgent
 from outreach_abm.scenario.load import bundled_path, load_scenario
 from outreach_abm.studies.jobs import Metrics
@@ -72,9 +72,9 @@ def compare(study: Study, options: Options) -> Reproduction:
     rows += [_choice_row(f"{what} (trials)", trials[name]) for what, name in CHOICES]
     for row in rows:
         if not row["agrees"]:
-            row["why"] = "We know of no cause but chance; more replications will tell."
-            if options.set or options.patient_class:
-                row["why"] = "The scenario was changed, and is no longer the paper's."
+            row["why"] = BY_CHANCE
+            if changes_scenario(options):
+                row["why"] = CHANGED
     if not rows[-1]["agrees"] and trials["lowest_depression_picks_b"].mean() > 0.5:
         rows[-1]["why"] = _SIGN
     method = [

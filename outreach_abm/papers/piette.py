@@ -8,7 +8,7 @@ import pandas as pd
 
 from outreach_abm.analysis.intervals import estimate, estimates
 from outreach_abm.core.errors import InputError
-from outreach_abm.papers.result import Reproduction, Row
+from outreach_abm.papers.result import BY_CHANCE, CHANGED, Reproduction, Row, changes_scenario
 from outreach_abm.report.charts import Axis, add_line, add_marks, new_chart, styles_for
 from outreach_abm.report.page import Chart, Section
 from outreach_abm.scenario.changes import Changes
@@ -64,7 +64,7 @@ def compare(study: Study, options: Options) -> Reproduction:
         "In the product form, which the paper describes, a text eases one barrier and the "
         "others still apply. In the additive form, its whole effect is added to adherence.",
     ]
-    rows = [_row(arm, is_changed=bool(options.set or options.patient_class)) for arm in arms]
+    rows = [_row(arm, is_changed=changes_scenario(options)) for arm in arms]
     return Reproduction(TITLE, method, rows, notices=notices_of(arms))
 
 
@@ -119,7 +119,7 @@ def _row(arm: Arm, is_changed: bool) -> Row:
             "and learns what a rest gains on later days."
         )
     if not agrees and is_changed:
-        why = "The scenario was changed, and is no longer the paper's."
+        why = CHANGED
     elif not agrees:
         why = why or _cause(case, arm.policy, is_higher=mean > published)
     return Row(
@@ -152,7 +152,7 @@ def _cause(case: Case, policy: str, is_higher: bool) -> str:
                 "describes. There, reminders give exactly (65 + 65 + 0.65 * 89.5) / 3 = 62.7, "
                 "tailored 70.9 and random 66.4."
             )
-    return "We know of no cause but chance; more replications will tell."
+    return BY_CHANCE
 
 
 def figures(result: Reproduction) -> list[Section]:

@@ -10,6 +10,15 @@ import pandas as pd
 from outreach_abm.core.errors import InputError
 from outreach_abm.core.tabular import Tabular
 from outreach_abm.store.reader import read_view
+from outreach_abm.studies.study import Options
+
+# Reasons for a difference that any paper may give.
+BY_CHANCE = "We know of no cause but chance; more replications will tell."
+CHANGED = "The scenario was changed, and is no longer the paper's."
+
+
+def changes_scenario(options: Options) -> bool:
+    return bool(options.set or options.patient_class)
 
 
 class Row(TypedDict):

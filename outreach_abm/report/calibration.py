@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, table_lines
+from outreach_abm.report.sentences import saved_line
 from outreach_abm.report.text import wrap
 
 if TYPE_CHECKING:
@@ -174,5 +175,5 @@ def fit_lines(fit: "ParameterFit") -> list[str]:
     lines += ["To use these values:"]
     lines += [f"  --set {key}={value:.15g}" for key, value in fit.settings.items()]
     if fit.database is not None:
-        lines.append(f"Saved as study {fit.study} in {fit.database}")
+        lines.append(saved_line(fit.study, fit.database))
     return lines

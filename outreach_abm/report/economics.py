@@ -4,6 +4,7 @@ from typing import Any
 
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
+from outreach_abm.report.sentences import ONE_REPLICATION, ORACLE_KEY, marked
 from outreach_abm.report.text import wrap
 from outreach_abm.studies.economics import Economics
 
@@ -37,15 +38,15 @@ def economics_lines(result: Economics) -> list[str]:
         lines += ["", *_decision_curves(result, names)]
     notices = list(result.notices)
     if not plural:
-        notices.append("One replication gives no interval, so any difference may be luck.")
+        notices.append(ONE_REPLICATION)
     if result.oracles:
-        notices.append("[oracle] reads hidden state, which no real program could.")
+        notices.append(ORACLE_KEY)
     footing = [line for text in notices for line in wrap(text, hang=2)]
     return [*lines, "", *footing] if footing else lines
 
 
 def _name(result: Economics, key: str) -> str:
-    return key + (" [oracle]" if key in result.oracles else "")
+    return marked(key, key in result.oracles)
 
 
 def _column(title: str, result: Economics, key: str) -> Column:

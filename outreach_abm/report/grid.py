@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from outreach_abm.analysis.intervals import Estimate, Estimates
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
 from outreach_abm.report.measures import Measure, measure_named, measures_of
+from outreach_abm.report.sentences import ONE_REPLICATION, ORACLE_KEY, counted, marked, saved_line
 from outreach_abm.report.text import wrap
 from outreach_abm.studies.study import Arm
 from outreach_abm.studies.sweep import Sweep
@@ -24,13 +25,13 @@ def sweep_lines(sweep: Sweep, metrics: Sequence[str] = ()) -> list[str]:
     series = [[sweep.means[arm.key] for arm in arms.values()] for arms in grid.series.values()]
     measures = measures or most_moved(known, series)
     first = sweep.arms[0].scenario
-    replications = f"{first.replications:,} replication{'s' * (first.replications > 1)}"
-    points = f"{len(grid.rows):,} point{'s' * (len(grid.rows) > 1)}"
+    replications = counted(first.replications, "replication")
+    points = counted(len(grid.rows), "point")
     lines = wrap(f"{first.name}: {points}, {replications} each, on the same draws")
     if first.replications > 1:
         lines.append("Each figure is a mean ± half its 95% interval.")
     else:
-        lines.append("One replication gives no interval, so any difference may be luck.")
+        lines.append(ONE_REPLICATION)
     for key, heading in grid.headings.items():
         lines += wrap(f"{heading} is {key}") if heading != key else []
     if len(grid.series) == 1:
@@ -42,11 +43,11 @@ def sweep_lines(sweep: Sweep, metrics: Sequence[str] = ()) -> list[str]:
             lines += ["", *wrap(title), *grid.table(grid.columns(measure))]
     lines += ["", *grid.flag_lines()]
     if sweep.oracles:
-        lines.append("[oracle] reads hidden state, which no real program could.")
+        lines.append(ORACLE_KEY)
     if not metrics:
         lines.append("For other measures, add --metric NAME; for paired differences, --json.")
     if sweep.database is not None:
-        lines.append(f"Saved as study {sweep.study} in {sweep.database}")
+        lines.append(saved_line(sweep.study, sweep.database))
     return lines
 
 
@@ -65,7 +66,7 @@ class _Grid:
         for arm in sweep.arms:
             variant, values = sweep.points[arm.variant]
             name = f"{variant}/{arm.policy}" if variant else arm.policy
-            name += " [oracle]" if arm.scenario.is_oracle(arm.policy) else ""
+            name = marked(name, arm.scenario.is_oracle(arm.policy))
             self.series.setdefault(name, {})[tuple(map(label, values.values()))] = arm
         self.rows = list(dict.fromkeys(row for arms in self.series.values() for row in arms))
         keys = list(sweep.points[sweep.arms[0].variant].values)

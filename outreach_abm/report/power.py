@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
+from outreach_abm.report.sentences import saved_line
 from outreach_abm.report.text import wrap
 
 Summary: TypeAlias = Mapping[str, Any]
@@ -33,7 +34,7 @@ def power_lines(summary: Summary) -> list[str]:
     if summary["smallest"]:
         lines += ["", *_smallest(summary["smallest"])]
     if summary.get("database"):
-        lines += ["", f"Saved as study {summary['study']} in {summary['database']}"]
+        lines += ["", saved_line(summary["study"], summary["database"])]
     return lines
 
 

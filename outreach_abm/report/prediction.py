@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from outreach_abm.report.columns import Column, estimate_cells, table_lines
+from outreach_abm.report.sentences import saved_line
 from outreach_abm.report.text import wrap
 
 Scores = Mapping[str, Any]
@@ -54,7 +55,7 @@ def prediction_lines(result: Scores) -> list[str]:
     if result["saved"]:
         lines.append(f"The model is in {result['saved']}")
     if result["database"]:
-        lines.append(f"Saved as study {result['study']} in {result['database']}")
+        lines.append(saved_line(result["study"], result["database"]))
     return lines
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from outreach_abm.report.sentences import saved_line
 from outreach_abm.report.text import WIDTH, wrap
 from outreach_abm.studies.rota import CheapestRota
 from outreach_abm.studies.rota_files import Row
@@ -31,7 +32,7 @@ def rota_lines(result: CheapestRota) -> list[str]:
     if result.path is not None:
         lines.append(f"Rota written to {result.path}")
     if result.database is not None:
-        lines.append(f"Saved as study {result.study} in {result.database}")
+        lines.append(saved_line(result.study, result.database))
     return lines
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
+from outreach_abm.report.sentences import ONE_REPLICATION, ORACLE_KEY, marked, saved_line
 from outreach_abm.report.text import wrap
 from outreach_abm.studies.sensitivity_ranges import DEFAULT_SPREAD, Assumption
 from outreach_abm.studies.sensitivity_result import Change, Decision, Sensitivity
@@ -29,14 +30,14 @@ def sensitivity_lines(result: Sensitivity) -> list[str]:
         where = f"at {flag['points']:,} of {flag['of']:,} points, such as {flag['at']}"
         lines += wrap(f"! {flag['policy']}, {where}: {flag['message']}", hang=2)
     if result.oracles:
-        lines.append("[oracle] reads hidden state, which no real program could.")
+        lines.append(ORACLE_KEY)
     if result.database is not None:
-        lines.append(f"Saved as study {result.study} in {result.database}")
+        lines.append(saved_line(result.study, result.database))
     return lines
 
 
 def _named(result: Sensitivity, policy: str) -> str:
-    return policy + (" [oracle]" if policy in result.oracles else "")
+    return marked(policy, policy in result.oracles)
 
 
 def heading_lines(result: Sensitivity) -> list[str]:
@@ -50,7 +51,7 @@ def heading_lines(result: Sensitivity) -> list[str]:
             f"Figures are means of {result.replications:,} replications ± half the 95% interval."
         )
     else:
-        lines.append("One replication gives no interval, so any difference may be luck.")
+        lines.append(ONE_REPLICATION)
     if defaults := [each.key for each in result.assumptions if each.is_default]:
         which = "Each range" if len(defaults) == len(result.assumptions) else ", ".join(defaults)
         lines += wrap(

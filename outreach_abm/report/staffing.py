@@ -6,6 +6,7 @@ from typing import Any
 
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
+from outreach_abm.report.sentences import ORACLE_KEY, marked, saved_line
 from outreach_abm.report.text import wrap
 from outreach_abm.studies.staffing import Answer, Staffing
 from outreach_abm.studies.targets import Target
@@ -32,7 +33,7 @@ def staffing_lines(staffing: Staffing) -> list[str]:
         notes = ["too close to call" if each.too_close else "" for each in answers]
         lines += ["", *table_lines([names], [Column(["Staff"], counts), Column([""], notes, True)])]
     for answer in answers:
-        name = answer.arm.key + (" [oracle]" if answer.arm.key in staffing.oracles else "")
+        name = marked(answer.arm.key, answer.arm.key in staffing.oracles)
         found = answer.to_dict()
         lines += ["", *wrap(f"{name}: {headline(found, staffing.channel)}")]
         if not is_idle(found, staffing.channel):
@@ -41,9 +42,9 @@ def staffing_lines(staffing: Staffing) -> list[str]:
     runs = sum(each.runs for each in answers)
     lines += ["", f"{runs:,} runs. Figures are from fresh replications, ± half a 95% interval."]
     if staffing.oracles:
-        lines += wrap("[oracle] reads hidden state, which no real program could.")
+        lines += wrap(ORACLE_KEY)
     if staffing.database is not None:
-        lines.append(f"Saved as study {staffing.study} in {staffing.database}")
+        lines.append(saved_line(staffing.study, staffing.database))
     return lines
 
 

@@ -10,6 +10,7 @@ from outreach_abm.report.columns import table_lines
 from outreach_abm.report.equity import equity_measures, gap_tables, verdict_key
 from outreach_abm.report.measures import Measure, measures_of
 from outreach_abm.report.numbers import UNDEFINED, Numbers
+from outreach_abm.report.sentences import ONE_REPLICATION, ORACLE_KEY, marked, saved_line
 from outreach_abm.report.text import WIDTH, wrap
 from outreach_abm.studies.comparison import Comparison, RaisedFlag
 from outreach_abm.studies.study import Arm
@@ -69,7 +70,7 @@ def _heading(comparison: Comparison, has_intervals: bool) -> list[str]:
     if len(arms) > 1:
         lines += wrap(f"Differences are from {arms[0].key}, replication by replication.")
     if not has_intervals:
-        lines += wrap("One replication gives no interval, so any difference may be luck.")
+        lines += wrap(ONE_REPLICATION)
     return lines
 
 
@@ -86,9 +87,9 @@ def footing(comparison: Comparison) -> list[str]:
         for flag in flags:
             lines += wrap(f"! {flag_sentence(key, flag)}", hang=2)
     if comparison.oracles:
-        lines += wrap("[oracle] reads hidden state, which no real program could.")
+        lines += wrap(ORACLE_KEY)
     if comparison.database is not None:
-        lines.append(f"Saved as study {comparison.study} in {comparison.database}")
+        lines.append(saved_line(comparison.study, comparison.database))
     return ["", *lines] if lines else []
 
 
@@ -101,7 +102,7 @@ def _rows(comparison: Comparison, measure: Measure) -> Iterator[_Row]:
     numbers = Numbers(measure.is_share, means, [of(comparison.against_first, arm) for arm in arms])
     oracles = comparison.oracles
     for arm, mean in zip(arms, means, strict=True):
-        name = arm.key + (" [oracle]" if arm.key in oracles else "")
+        name = marked(arm.key, arm.key in oracles)
         name += " !" if comparison.raised[arm.key] else ""
         yield _Row(name, *numbers.mean(mean), *numbers.change(of(comparison.against_first, arm)))
         first = comparison.first_in_variant[arm.variant]

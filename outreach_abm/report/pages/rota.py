@@ -21,8 +21,9 @@ from outreach_abm.report.pages.targets import (
     target_chart,
     target_of,
 )
-from outreach_abm.report.pages.words import counted, label, listed, warnings_of
+from outreach_abm.report.pages.words import label, listed, warnings_of
 from outreach_abm.report.rota import cost_sentences
+from outreach_abm.report.sentences import counted
 from outreach_abm.scenario import times
 from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.nodes import Scalar

@@ -10,6 +10,7 @@ from outreach_abm.report.pages.equity import equity_section, for_whom
 from outreach_abm.report.pages.finding import Contest, change_sentence
 from outreach_abm.report.pages.operations import Operations
 from outreach_abm.report.pages.words import flag_sentences, listed, noun, warnings_of
+from outreach_abm.report.sentences import ONE_REPLICATION, marked
 
 MOST_DRAWN = 7  # As many as there are colors.
 _MOST_COLUMNS = 4
@@ -60,7 +61,7 @@ def _variant(compared: Compared, keys: Sequence[str], first: Sequence[str]) -> s
 def warnings(compared: Compared) -> list[str]:
     texts = flag_sentences(compared.flags)
     if all(compared.mean(key, "cost")["low"] is None for key in compared.means):
-        texts.append("One replication gives no interval, so any difference may be luck.")
+        texts.append(ONE_REPLICATION)
     return warnings_of(texts, compared.oracles)
 
 
@@ -95,7 +96,7 @@ def _figures(compared: Compared) -> Iterator[str | Table]:
             for key, mean, change in zip(keys, means, moved, strict=True)
         )
         rows.append([measure.title, *cells])
-    names = [key + " [oracle]" * (key in compared.oracles) for key in keys]
+    names = [marked(key, key in compared.oracles) for key in keys]
     panels = -(-len(keys) // _MOST_COLUMNS)
     width = -(-len(keys) // panels)
     for start in range(0, len(keys), width):

@@ -8,7 +8,7 @@ from outreach_abm.report.measures import measure_named
 from outreach_abm.report.numbers import Numbers
 from outreach_abm.report.page import Block, Chart, Finding, Section, Table, blocks_of
 from outreach_abm.report.pages.assumptions import assumptions_section
-from outreach_abm.report.pages.words import axis_of, counted, label, listed, noun, warnings_of
+from outreach_abm.report.pages.words import axis_of, label, listed, noun, warnings_of
 from outreach_abm.report.row_charts import dot_chart
 from outreach_abm.report.sensitivity import (
     INDEX_KEYS,
@@ -17,6 +17,7 @@ from outreach_abm.report.sensitivity import (
     span_of,
     swing,
 )
+from outreach_abm.report.sentences import counted
 from outreach_abm.store.stored_study import StoredStudy
 from outreach_abm.studies.sensitivity_goal import HIGHER, LOWER, Goal
 from outreach_abm.studies.sensitivity_ranges import Assumption

@@ -21,7 +21,8 @@ from outreach_abm.report.pages.equity import equity_section, for_whom
 from outreach_abm.report.pages.finding import Contest
 from outreach_abm.report.pages.operations import Operations
 from outreach_abm.report.pages.run import MOST_DRAWN, unknown_direction, warnings
-from outreach_abm.report.pages.words import axis_of, counted, label, listed, noun
+from outreach_abm.report.pages.words import axis_of, label, listed, noun
+from outreach_abm.report.sentences import counted
 from outreach_abm.studies.spans import read_quantity
 
 _MOST_ROWS = 300

@@ -71,10 +71,6 @@ def _opening(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
-
-
 def listed(names: Sequence[str], most: int = 4, joint: str = "and") -> str:
     if len(names) > most:
         return f"{', '.join(names[: most - 1])} {joint} {len(names) - most + 1:,} others"

@@ -10,7 +10,7 @@ from outreach_abm.report.pages.compared import Compared
 from outreach_abm.report.pages.whole import Report, whole_report
 from outreach_abm.scenario.values import known
 from outreach_abm.store.stored_study import StoredStudy
-from outreach_abm.studies.sensitivity_goal import Better
+from outreach_abm.studies.direction import Better
 
 # The module of each kind of study has a function KIND_page. Only the one that is needed loads.
 _PAGES = {

@@ -14,12 +14,11 @@ from outreach_abm.core.errors import InputError, Place
 from outreach_abm.model import OutreachModel
 from outreach_abm.papers.murphy_figures import figures
 from outreach_abm.papers.result import BY_CHANCE, CHANGED, Reproduction, Row, changes_scenario
-from outreach_abm.patients.agent import PatientAgent
 from outreach_abm.scenario.load import bundled_path, load_scenario
 from outreach_abm.studies.jobs import Metrics
 from outreach_abm.studies.qlearn import qlearn
 from outreach_abm.studies.regimes import regimes
-from outreach_abm.studies.study import Arm, Options, Study, notices_of
+from outreach_abm.studies.study import Arm, Options, Study, model_of, notices_of
 
 __all__ = ["compare", "figures"]
 
@@ -100,13 +99,7 @@ def _table(model: OutreachModel) -> pd.DataFrame:
 
 def _learn(trial: Arm, options: Options) -> str:
     """The policy file that `qlearn` exports from the first trial."""
-    model = OutreachModel(
-        trial.scenario,
-        trial.policy,
-        0,
-        patient_class=options.patient_class or PatientAgent,
-        plugins=options.loaded_plugins,
-    )
+    model = model_of(trial, options, 0)
     model.run()
     model.release()
     with TemporaryDirectory() as folder:

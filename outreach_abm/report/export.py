@@ -20,7 +20,7 @@ from outreach_abm.report.text import wrap
 from outreach_abm.scenario import values
 from outreach_abm.store.logged_run import latest_study, narrow
 from outreach_abm.store.stream import Kind, Stream, snapshot, stream_view
-from outreach_abm.store.views import VIEWS
+from outreach_abm.store.views import VIEWS, arm_key
 
 MOST_EXCEL_ROWS = 5_000_000
 _SUFFIXES = {"csv": ".csv", "parquet": ".parquet", "excel": ".xlsx", "xlsx": ".xlsx"}
@@ -137,9 +137,7 @@ def _summary(stored: str | None, study: int, runs: pd.DataFrame) -> Stream:
     document, rows = json.loads(stored or "{}"), []
     means = document.get("policies", {})
     pairs = zip(runs["variant"], runs["policy"], strict=True)
-    arms = {
-        f"{variant}/{policy}" if variant else policy: (variant, policy) for variant, policy in pairs
-    }
+    arms = {arm_key(variant, policy): (variant, policy) for variant, policy in pairs}
     for key in filter(arms.__contains__, means):
         differences = document.get("differences", {}).get(key, {})
         for metric, mean in means[key].items():

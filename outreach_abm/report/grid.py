@@ -7,6 +7,7 @@ from outreach_abm.report.columns import Column, decimals_for, estimate_cells, ta
 from outreach_abm.report.measures import Measure, measure_named, measures_of
 from outreach_abm.report.sentences import ONE_REPLICATION, ORACLE_KEY, counted, marked, saved_line
 from outreach_abm.report.text import wrap
+from outreach_abm.store.views import arm_key
 from outreach_abm.studies.study import Arm
 from outreach_abm.studies.sweep import Sweep
 from outreach_abm.studies.what_if import label
@@ -65,7 +66,7 @@ class _Grid:
         self.series: dict[str, dict[Row, Arm]] = {}
         for arm in sweep.arms:
             variant, values = sweep.points[arm.variant]
-            name = f"{variant}/{arm.policy}" if variant else arm.policy
+            name = arm_key(variant, arm.policy)
             name = marked(name, arm.scenario.is_oracle(arm.policy))
             self.series.setdefault(name, {})[tuple(map(label, values.values()))] = arm
         self.rows = list(dict.fromkeys(row for arms in self.series.values() for row in arms))

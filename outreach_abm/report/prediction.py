@@ -6,6 +6,7 @@ from typing import Any
 from outreach_abm.report.columns import Column, estimate_cells, table_lines
 from outreach_abm.report.sentences import saved_line
 from outreach_abm.report.text import wrap
+from outreach_abm.store.views import arm_key
 
 Scores = Mapping[str, Any]
 
@@ -69,7 +70,7 @@ def _heading(result: Scores) -> list[str]:
     question += f", starting {_length(result['lead_min'])} ahead" if result["lead_min"] else ""
     if "scenario" in source:
         count, name = source["replications"], source["scenario"]
-        policy = "/".join(filter(None, (source["variant"], source["policy"])))
+        policy = arm_key(source["variant"], source["policy"])
         who = f"{count:,} simulated cohort{'s' * (count > 1)} of {people:,.0f} under {policy}"
         spread = "Margins are half the 95% interval over cohorts." if count > 1 else ""
     else:

@@ -7,6 +7,7 @@ from typing import Any
 
 from outreach_abm.core.units import DAY_MS, MINUTE_MS
 from outreach_abm.report.text import wrap
+from outreach_abm.store.views import arm_key
 from outreach_abm.studies.trace import Row, Trace
 
 _DAY_MIN = DAY_MS // MINUTE_MS
@@ -25,7 +26,7 @@ def trace_lines(result: Trace) -> list[str]:
 
 
 def _story(story: Row) -> Iterator[str]:
-    policy = "/".join(name for name in (story["variant"], story["policy"]) if name)
+    policy = arm_key(story["variant"], story["policy"])
     known_as = "" if story["id"] is None else f" (id {story['id']})"
     run = f"study {story['study']}, replication {story['replication']}"
     yield from wrap(f"Patient {story['patient']}{known_as} under {policy} ({run})")

@@ -13,6 +13,7 @@ from outreach_abm.scenario.values import duration, some, text
 # Milliseconds from a day's midnight. The end is past 24 h if the span crosses midnight.
 Span: TypeAlias = tuple[int, int]
 
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 EVERY_DAY = frozenset(range(7))
 ALL_DAY: Span = (0, DAY_MS)
 

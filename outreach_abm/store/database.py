@@ -14,6 +14,7 @@ from outreach_abm.core.errors import InputError, Place
 from outreach_abm.store.tables import Table
 from outreach_abm.store.views import VIEWS
 
+SQLITE_HEADER = b"SQLite format 3\0"
 APPLICATION_ID = int.from_bytes(b"OABM")
 FORMAT_VERSION = 1
 LOCK_WAIT_S = 600
@@ -27,7 +28,7 @@ def require_ours(path: Path) -> None:
             header = file.read(100)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", Place(str(path))) from None
-    if not header.startswith(b"SQLite format 3\0") or header[68:72] != APPLICATION_ID.to_bytes(4):
+    if not header.startswith(SQLITE_HEADER) or header[68:72] != APPLICATION_ID.to_bytes(4):
         raise InputError("is not an outreach results file; name another file", Place(str(path)))
     if (version := int.from_bytes(header[60:64])) > FORMAT_VERSION:
         raise InputError(
@@ -72,6 +73,16 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
             connection.commit()
     except sqlite3.DatabaseError as error:
         raise OSError(f"{path}: could not be written: {error}") from error
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """A connection that waits for any writer. A damaged file raises OSError."""
+    try:
+        with closing(sqlite3.connect(path, timeout=LOCK_WAIT_S)) as connection:
+            yield connection
+    except sqlite3.DatabaseError as error:
+        raise OSError(f"{path}: could not be read: {error}") from error
 
 
 def _lock(connection: sqlite3.Connection) -> None:

@@ -4,14 +4,13 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.records import Flag
 from outreach_abm.scenario.schema import Scenario
-from outreach_abm.store.database import LOCK_WAIT_S, require_ours
+from outreach_abm.store.database import reading, require_ours
 from outreach_abm.store.versions import version_conflict
 
 _RUNS = "variant CROSS JOIN run ON run.variant_id = variant.id"
@@ -33,13 +32,10 @@ class Interrupted:
         if not path.exists() or not path.stat().st_size:
             raise self._nothing("no study is stored here")
         require_ours(path)
-        try:
-            with closing(sqlite3.connect(path, timeout=LOCK_WAIT_S)) as connection:
-                connection.execute("BEGIN")
-                self._read_heading(connection, kind, arguments)
-                self._read_runs(connection)
-        except sqlite3.DatabaseError as error:
-            raise OSError(f"{path}: could not be read: {error}") from error
+        with reading(path) as connection:
+            connection.execute("BEGIN")
+            self._read_heading(connection, kind, arguments)
+            self._read_runs(connection)
         self._unasked_variants = set(self._variants)
         self._unasked_runs = set(self._runs)
 

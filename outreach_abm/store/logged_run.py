@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic_core import from_json
 
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.store.database import SQLITE_HEADER
 from outreach_abm.store.reader import read_view
 from outreach_abm.store.views import RUN_COLUMNS
 
@@ -18,7 +19,7 @@ def is_database(path: Path) -> bool:
     """Whether a file is SQLite's. One that cannot be opened is not."""
     try:
         with path.open("rb") as file:
-            return file.read(16) == b"SQLite format 3\0"
+            return file.read(len(SQLITE_HEADER)) == SQLITE_HEADER
     except OSError:
         return False
 

@@ -1,9 +1,7 @@
 """One finished study, read back from its results file."""
 
 import json
-import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,8 +11,9 @@ import pandas as pd
 
 from outreach_abm.core.arrays import Floats
 from outreach_abm.core.errors import InputError, Place
-from outreach_abm.store.database import LOCK_WAIT_S
+from outreach_abm.store.database import reading
 from outreach_abm.store.logged_run import latest_study
+from outreach_abm.store.views import arm_key
 
 _RUNS = (
     "FROM variant CROSS JOIN run ON run.variant_id = variant.id {} "
@@ -50,16 +49,8 @@ class StoredStudy:
         self.versions: dict[str, str] = json.loads(row[4])
         self.summary: dict[str, Any] = json.loads(row[5])
 
-    @contextmanager
-    def connection(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self.path, timeout=LOCK_WAIT_S)) as connection:
-                yield connection
-        except sqlite3.DatabaseError as error:
-            raise OSError(f"{self.path}: could not be read: {error}") from error
-
     def query(self, sql: str, *values: object) -> list[Any]:
-        with self.connection() as connection:
+        with reading(self.path) as connection:
             return connection.execute(sql, values).fetchall()
 
     @cached_property
@@ -71,7 +62,7 @@ class StoredStudy:
     def arms(self) -> dict[str, Runs]:
         """Each policy under each variant, by the name that results give it."""
         rows = self.query("SELECT DISTINCT variant, policy FROM runs WHERE study = ?", self.number)
-        return {f"{v}/{policy}" if v else policy: Runs(v, policy) for v, policy in rows}
+        return {arm_key(v, policy): Runs(v, policy) for v, policy in rows}
 
     def scenario(self, variant: str) -> dict[str, Any]:
         """After every change, as plain data."""

@@ -15,6 +15,11 @@ _FROM_RUNS = "FROM variant CROSS JOIN run ON run.variant_id = variant.id"
 _SELECT_RUN = "SELECT variant.study_id AS study, variant.name AS variant, policy, replication"
 
 
+def arm_key(variant: str, policy: str) -> str:
+    """What results call a policy under a variant."""
+    return f"{variant}/{policy}" if variant else policy
+
+
 def quote(name: str) -> str:
     """Any text as an SQL identifier."""
     return '"' + name.replace('"', '""') + '"'

@@ -18,8 +18,9 @@ from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.tabular import Tabular
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS
 from outreach_abm.scenario.call_log import CallLog, read_call_log
+from outreach_abm.scenario.times import WEEKDAYS
+from outreach_abm.studies.frames import records
 
-WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 # An hour's answer rate from fewer attempts is mostly noise, so the overall rate stands in.
 FEWEST_ATTEMPTS = 30
 POOR_FIT = 0.05
@@ -77,7 +78,7 @@ class Calibration(Tabular):
             "abandoned": queue.get("abandoned", {}).get("mean"),
             "answered": answer.get("answered", {}).get("mean"),
             **{name: getattr(self, name) for name in ("talk", "queue", "answer", "arrival")},
-            **{name: _records(getattr(self, name)) for name in frames},
+            **{name: records(getattr(self, name)) for name in frames},
             "settings": self.settings,
             "fragment": self.fragment,
             "notices": self.notices,
@@ -309,10 +310,6 @@ def _duration(minutes: float) -> str:
 def _in_line(node: CommentedMap | CommentedSeq) -> CommentedMap | CommentedSeq:
     node.fa.set_flow_style()
     return node
-
-
-def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def _save(fragment: str, path: Path) -> None:

@@ -18,7 +18,7 @@ from outreach_abm.scenario.load import Source
 from outreach_abm.scenario.nodes import Scalar, quote
 from outreach_abm.scenario.schema import Scenario
 from outreach_abm.studies.calibrate_search import Search
-from outreach_abm.studies.comparison import Comparison, RaisedFlag
+from outreach_abm.studies.comparison import RaisedFlag, count_flags
 from outreach_abm.studies.spans import read_quantity, read_span
 from outreach_abm.studies.study import Arm, Options, SharedOptions, Study, arms_of, open_study
 from outreach_abm.studies.what_if import WhatIf
@@ -123,7 +123,7 @@ def fit_parameters(options: Options, fit: Ranges, observed: Observed) -> Paramet
             confirmed={m: _confirmed(targets[m], checked[:, at]) for at, m in enumerate(targets)},
             confounded=[[list(ranges)[at] for at in group] for group in known.confounded],
             warnings=[],
-            flags=Comparison([arm]).raised[arm.key],
+            flags=count_flags(arm),
             notices=notices,
         )
         result.warnings += _warnings(result)

@@ -7,7 +7,6 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from outreach_abm.analysis import economics as arithmetic
@@ -17,9 +16,11 @@ from outreach_abm.core.tabular import Tabular
 from outreach_abm.scenario import values
 from outreach_abm.store.logged_run import latest_study
 from outreach_abm.store.reader import read_view
+from outreach_abm.store.views import arm_key
 from outreach_abm.studies.comparison import Comparison
+from outreach_abm.studies.direction import Better
 from outreach_abm.studies.economics_units import count_outcome
-from outreach_abm.studies.sensitivity_goal import Better
+from outreach_abm.studies.frames import records
 
 _RUN = ["variant", "policy", "replication"]
 _UNDEFINED = Estimate(mean=None, low=None, high=None)
@@ -75,8 +76,8 @@ class Economics(Tabular):
             "database": None if self.database is None else str(self.database),
             **{name: getattr(self, name) for name in own},
             "strategies": self.rows,
-            "acceptability": self.acceptability.replace(np.nan, None).to_dict("records"),
-            "decision_curves": self.decision_curves.replace(np.nan, None).to_dict("records"),
+            "acceptability": records(self.acceptability),
+            "decision_curves": records(self.decision_curves),
             "oracles": self.oracles,
             "notices": self.notices,
         }
@@ -175,15 +176,11 @@ def _stored(database: str | Path, study: int | None) -> _Source:
     return _Source(
         metrics.pivot(index=_RUN, columns="metric", values="value").astype(float),
         read_view(path, "flags", study=study),
-        list(map(_key, oracles["variant"], oracles["policy"])),
+        list(map(arm_key, oracles["variant"], oracles["policy"])),
         path,
         study,
         (f"Study {study} was not finished.",) if pd.isna(summary) else (),
     )
-
-
-def _key(variant: str, policy: str) -> str:
-    return f"{variant}/{policy}" if variant else policy
 
 
 def _only(runs: pd.DataFrame, level: str, names: Sequence[str]) -> pd.DataFrame:
@@ -196,7 +193,7 @@ def _only(runs: pd.DataFrame, level: str, names: Sequence[str]) -> pd.DataFrame:
 def _wide(metric: "pd.Series[float]") -> pd.DataFrame:
     """A row for each replication and a column for each strategy."""
     arms = metric.groupby(level=["variant", "policy"])
-    return pd.DataFrame({_key(*runs.index[0][:2]): runs.droplevel([0, 1]) for _, runs in arms})
+    return pd.DataFrame({arm_key(*runs.index[0][:2]): runs.droplevel([0, 1]) for _, runs in arms})
 
 
 def _paired(totals: "pd.Series[float]", outcome: str) -> tuple[pd.DataFrame, list[str]]:
@@ -257,5 +254,5 @@ def _worths(rows: Sequence[dict[str, Any]], worth: float | None) -> list[float]:
 
 def _flag_notices(flags: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     flags = flags.drop_duplicates(["variant", "policy", "kind", "channel"])
-    raised = zip(map(_key, flags["variant"], flags["policy"]), flags["message"], strict=True)
+    raised = zip(map(arm_key, flags["variant"], flags["policy"]), flags["message"], strict=True)
     return [f"! {key}: {message}" for key, message in raised if key in keys]

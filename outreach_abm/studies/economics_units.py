@@ -6,7 +6,7 @@ import pandas as pd
 
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario.nodes import quote
-from outreach_abm.studies.sensitivity_goal import HIGHER, LOWER, Better
+from outreach_abm.studies.direction import Better, usual_direction
 
 _PLACE = Place("--outcome")
 _OF_PATIENTS = {
@@ -42,7 +42,7 @@ def count_outcome(runs: pd.DataFrame, metric: str, better: Better | None) -> Out
         raise InputError(f"{quote(metric)} is no outcome; name one such as responded", _PLACE)
     if better not in (None, "higher", "lower"):
         raise InputError(f"is {better!r}; give higher or lower", Place("--better"))
-    better = better or ("higher" if ending in HIGHER else "lower" if ending in LOWER else None)
+    better = better or usual_direction(metric)
     if better is None:
         raise InputError(
             f"is more {quote(metric)} good or bad? Add --better higher or --better lower", _PLACE

@@ -15,7 +15,7 @@ from outreach_abm.analysis.off_policy import (
     effective_size,
     one_step_values,
 )
-from outreach_abm.core.arrays import Categories, Column, Flags, Ints
+from outreach_abm.core.arrays import Categories, Column, Ints
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.tabular import Tabular
 from outreach_abm.scenario.binding import column_name
@@ -23,6 +23,7 @@ from outreach_abm.store.logged_run import choose_run, is_database
 from outreach_abm.studies.evaluate_overlap import Overlap
 from outreach_abm.studies.evaluate_target import Target, TargetPolicy, columns_named, rules_of
 from outreach_abm.studies.logged_decisions import Decisions, expression_of, from_run, from_table
+from outreach_abm.studies.trial_data import is_missing
 
 _FEWEST_EFFECTIVE = 10
 _FEW_EFFECTIVE = 50
@@ -126,8 +127,8 @@ def _rows(
         if not len(rows):
             raise condition.error(f"none of the {len(log.action):,} decisions passes; check it")
     for role, wrong, problem in (
-        ("id", _is_empty(log.patient), "the patient is missing; fill it in"),
-        ("action", _is_empty(log.action), 'the action is missing; fill it in, perhaps as "none"'),
+        ("id", is_missing(log.patient), "the patient is missing; fill it in"),
+        ("action", is_missing(log.action), 'the action is missing; fill it in, perhaps as "none"'),
         (
             "probability",
             ~((log.probability > 0) & (log.probability <= 1 + 1e-9)),
@@ -141,10 +142,6 @@ def _rows(
     if not len(kept):
         raise overlap.refusal("in no decision did the target's choices have a chance")
     return kept, {"where": len(log.action) - len(rows), "trim": len(rows) - len(kept)}
-
-
-def _is_empty(column: Categories) -> Flags:
-    return np.array([not label for label in column.labels], np.bool_)[column.codes]
 
 
 def _controls(

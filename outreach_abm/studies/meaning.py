@@ -8,8 +8,8 @@ from outreach_abm.scenario import schema
 from outreach_abm.scenario.distributions import Distribution
 from outreach_abm.scenario.expressions import Expression
 from outreach_abm.scenario.schema import Scenario
+from outreach_abm.scenario.times import WEEKDAYS
 
-_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MOST_LISTED = 7
 
 
@@ -263,4 +263,4 @@ def _hours(spans: Iterable[tuple[int, int]]) -> str:
 
 def _weekdays(weekdays: frozenset[int]) -> str:
     runs = [list(days) for chosen, days in groupby(range(7), weekdays.__contains__) if chosen]
-    return ", ".join("-".join(_WEEKDAYS[day] for day in sorted({run[0], run[-1]})) for run in runs)
+    return ", ".join("-".join(WEEKDAYS[day] for day in sorted({run[0], run[-1]})) for run in runs)

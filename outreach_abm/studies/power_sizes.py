@@ -8,15 +8,13 @@ from math import ceil
 import numpy as np
 
 from outreach_abm.core.errors import InputError, Place
-from outreach_abm.model import OutreachModel
-from outreach_abm.patients.agent import PatientAgent
 from outreach_abm.scenario.nodes import Scalar
 from outreach_abm.scenario.schema.patients import MAX_PATIENTS
 from outreach_abm.studies.power_design import Question, choose_design, plan_analysis
 from outreach_abm.studies.power_regimes import RegimeAnalysis, embedded_regimes, paths_of
 from outreach_abm.studies.power_search import LEAST_SIZE
 from outreach_abm.studies.power_trial import trial_table
-from outreach_abm.studies.study import Arm, Options, load_arms
+from outreach_abm.studies.study import Arm, Options, load_arms, model_of
 from outreach_abm.studies.what_if import WhatIf
 
 MOST_SIZES = 100
@@ -72,13 +70,7 @@ class Design:
         arm, options, pilots = self._sized(size), self._options, []
         count = ceil(_PILOT_PATIENTS / max(size or self.own_size, 1))
         for replication in range(min(count, _MOST_PILOTS)):
-            model = OutreachModel(
-                arm.scenario,
-                arm.policy,
-                replication,
-                patient_class=options.patient_class or PatientAgent,
-                plugins=options.loaded_plugins,
-            )
+            model = model_of(arm, options, replication)
             model.run()
             pilots.append(paths_of(self.trial.stages, trial_table(model)))
         return RegimeAnalysis(self.trial, embedded_regimes(self.trial.stages, pilots), minimize)

@@ -16,7 +16,6 @@ from outreach_abm.core.errors import InputError, suggest
 from outreach_abm.core.records import RunResult
 from outreach_abm.core.units import HOUR_MS
 from outreach_abm.model import OutreachModel
-from outreach_abm.patients.agent import PatientAgent
 from outreach_abm.scenario.cells import DateOrder
 from outreach_abm.scenario.fitted import FittedModel
 from outreach_abm.scenario.load import Source
@@ -26,7 +25,7 @@ from outreach_abm.studies.predict_log import diary_of_run
 from outreach_abm.studies.predict_request import Request, free_path, option
 from outreach_abm.studies.predict_result import Prediction
 from outreach_abm.studies.predict_tables import read_diary
-from outreach_abm.studies.study import Arm, Options, SharedOptions, load_arms, open_study
+from outreach_abm.studies.study import Arm, Options, SharedOptions, load_arms, model_of, open_study
 from outreach_abm.studies.trial_data import Data
 
 # A saved model learns from a cohort that no study meets, or it would know its patients' luck.
@@ -170,14 +169,7 @@ def require_foreseeable(arm: Arm, question: Question) -> None:
 
 def _fit_apart(arm: Arm, options: Options, request: Request) -> FittedModel:
     log = Spool(None)
-    model = OutreachModel(
-        arm.scenario,
-        arm.policy,
-        TRAINING_REPLICATION,
-        patient_class=options.patient_class or PatientAgent,
-        plugins=options.loaded_plugins,
-        log=log,
-    )
+    model = model_of(arm, options, TRAINING_REPLICATION, log)
     return sample_of(diary_of_run(model, model.run(), log), request.question).fit(request.model)
 
 

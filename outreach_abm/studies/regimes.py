@@ -10,7 +10,8 @@ from outreach_abm.analysis.regimes import Regime, RegimeMeans, count_regimes, re
 from outreach_abm.analysis.rejections import holm
 from outreach_abm.core.errors import InputError
 from outreach_abm.studies.allocation import Probability, entries_of, path_chances
-from outreach_abm.studies.smart_data import Names, Smart, SmartResult, records
+from outreach_abm.studies.frames import records
+from outreach_abm.studies.smart_data import Names, Smart, SmartResult
 from outreach_abm.studies.trial_data import Data, RunOptions
 
 MAX_REGIMES = 512

@@ -4,22 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import nan
-from typing import Literal, TypeAlias
 
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario.expressions import parse_expression
 from outreach_abm.scenario.nodes import quote
+from outreach_abm.studies.direction import Better, usual_direction
 from outreach_abm.studies.study import Arm
-
-Better: TypeAlias = Literal["higher", "lower"]
 
 _PLACE = Place("--metric")
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*+(?:\[[^\]]*\])?(?!\()")
-HIGHER = ("adherence", "responded", "service_level", "reached", "reached_in_target")
-LOWER = (
-    *("cost", "lapsed", "opted_out", "never_reached", "never_attempted", "unreached", "expired"),
-    *("backlog", "wait_mean_min", "wait_p90_min", "overtime_min", "staff_hours", "abandoned"),
-)
 
 
 @dataclass(frozen=True)
@@ -59,9 +52,8 @@ def choose_goal(metric: str | None, better: Better | None, arms: Sequence[Arm]) 
     for name in names or (metric,):
         if name not in known:
             raise InputError(f"unknown metric {quote(name)}; {suggest(name, known)}", _PLACE)
-    ending = metric.partition("[")[0].rpartition(".")[2] if metric in known else ""
-    usual: Better = "lower" if ending in LOWER else "higher"
-    goal = Goal(metric, better or usual, not better and ending not in (*LOWER, *HIGHER), names)
+    usual = usual_direction(metric) if metric in known else None
+    goal = Goal(metric, better or usual or "higher", not (better or usual), names)
     if metric not in known:
         try:
             parse_expression(goal.formula, _PLACE, {})

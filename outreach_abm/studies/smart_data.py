@@ -13,6 +13,7 @@ from outreach_abm.analysis.smart_design import Group, find_design, split
 from outreach_abm.core.arrays import Categories, Flags, Floats, Ints, as_labels
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.tabular import Tabular
+from outreach_abm.studies.frames import records
 from outreach_abm.studies.trial_data import (
     Data,
     Exclusion,
@@ -67,10 +68,6 @@ class SmartResult(Tabular):
             "design": records(self.design),
             "notices": self.notices,
         }
-
-
-def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 class Smart:

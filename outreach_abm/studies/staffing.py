@@ -11,7 +11,7 @@ import pandas as pd
 
 from outreach_abm.analysis.intervals import Estimates, estimates, paired_differences
 from outreach_abm.core.tabular import Tabular
-from outreach_abm.studies.comparison import Comparison, RaisedFlag
+from outreach_abm.studies.comparison import Comparison, RaisedFlag, count_flags
 from outreach_abm.studies.staff_search import Finding
 from outreach_abm.studies.study import Arm
 from outreach_abm.studies.targets import Target
@@ -67,7 +67,7 @@ class Answer:
 
     @cached_property
     def flags(self) -> dict[int, list[RaisedFlag]]:
-        return {n: Comparison([arm]).raised[arm.key] for n, arm in self._fresh_arms.items()}
+        return {n: count_flags(arm) for n, arm in self._fresh_arms.items()}
 
     @cached_property
     def _fresh_arms(self) -> dict[int, Arm]:

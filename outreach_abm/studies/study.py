@@ -14,13 +14,15 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict, get_args
 import pandas as pd
 
 from outreach_abm.core.errors import InputError, Place, suggest
-from outreach_abm.core.records import Flag
+from outreach_abm.core.records import Flag, LogSink
+from outreach_abm.model import OutreachModel
 from outreach_abm.patients.agent import PatientAgent
 from outreach_abm.policies.plugins import Plugin, as_plugins
 from outreach_abm.scenario.changes import Changes
 from outreach_abm.scenario.load import Source, load_variants
 from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.interrupted import Interrupted
+from outreach_abm.store.views import arm_key
 from outreach_abm.store.writer import StudyWriter
 from outreach_abm.studies.jobs import Analysis, Job
 from outreach_abm.studies.runner import Runner, ShowProgress
@@ -111,12 +113,26 @@ class Arm:
 
     @property
     def key(self) -> str:
-        return f"{self.variant}/{self.policy}" if self.variant else self.policy
+        return arm_key(self.variant, self.policy)
 
     def frame(self) -> pd.DataFrame:
         """A row for each replication and a column for each metric, whichever finished first."""
         order = sorted(self.metrics)
         return pd.DataFrame([self.metrics[each] for each in order], index=order, dtype=float)
+
+
+def model_of(
+    arm: Arm, options: Options, replication: int, log: LogSink | None = None
+) -> OutreachModel:
+    """For a run that a study needs in its own process, and does not store."""
+    return OutreachModel(
+        arm.scenario,
+        arm.policy,
+        replication,
+        patient_class=options.patient_class or PatientAgent,
+        plugins=options.loaded_plugins,
+        log=log,
+    )
 
 
 def load_arms(options: Options) -> list[Arm]:

@@ -19,7 +19,7 @@ from outreach_abm.report.pages.operations import call_channels
 from outreach_abm.scenario.nodes import quote
 from outreach_abm.store.stored_study import Runs, StoredStudy
 from outreach_abm.studies.comparison import RaisedFlag
-from outreach_abm.studies.sensitivity_goal import HIGHER, LOWER, Better
+from outreach_abm.studies.direction import Better, usual_direction
 
 _LEADING = ("adherence", "responded", "lapsed", ".service_level", ".wait_mean_min")
 
@@ -53,11 +53,7 @@ class Compared:
         self.calls = call_channels(scenarios)
         self.measures = measures_in(self.means, outcomes, channels)
         self.lead = self._leading(outcomes) if metric is None else self._named(metric)
-        ending = self.lead.metric.partition("[")[0].rpartition(".")[2]
-        usual: Better | None = (
-            "higher" if ending in HIGHER else "lower" if ending in LOWER else None
-        )
-        self.better = better or usual
+        self.better = better or usual_direction(self.lead.metric)
         # The leader gets the solid blue line.
         self.styles = styles_for([*self.ranked(list(self.means))[:1], *self.means])
         self._frames: dict[str, pd.DataFrame] = {}

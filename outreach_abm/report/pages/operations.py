@@ -15,10 +15,10 @@ from outreach_abm.report.charts import Axis, Figure, Style, add_line, plain_char
 from outreach_abm.report.numbers import UNDEFINED
 from outreach_abm.report.page import Block, Chart, Section
 from outreach_abm.report.row_charts import bar_chart, dot_chart, heat_chart
+from outreach_abm.scenario.times import WEEKDAYS
 from outreach_abm.store.contact_totals import ContactTotals, contact_totals
 from outreach_abm.store.stored_study import Runs, StoredStudy
 
-WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MOST_POINTS = 750
 _MOST_LOGS = 4
 _MOST_PATHS = 6

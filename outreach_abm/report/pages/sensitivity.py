@@ -19,7 +19,8 @@ from outreach_abm.report.sensitivity import (
 )
 from outreach_abm.report.sentences import counted
 from outreach_abm.store.stored_study import StoredStudy
-from outreach_abm.studies.sensitivity_goal import HIGHER, LOWER, Goal
+from outreach_abm.studies.direction import usual_direction
+from outreach_abm.studies.sensitivity_goal import Goal
 from outreach_abm.studies.sensitivity_ranges import Assumption
 from outreach_abm.studies.sensitivity_result import Sensitivity
 
@@ -59,8 +60,7 @@ def sensitivity_page(study: StoredStudy) -> tuple[Finding, list[Section]]:
 
 def _restored(study: StoredStudy) -> Sensitivity:
     summary = study.summary
-    ending = summary["metric"].partition("[")[0].rpartition(".")[2]
-    assumed = study.arguments["better"] is None and ending not in (*HIGHER, *LOWER)
+    assumed = study.arguments["better"] is None and usual_direction(summary["metric"]) is None
     same = ("method", "baseline", "best", "best_is_clear", "runs", "flags", "oracles")
     return Sensitivity(
         name=study.name,

@@ -18,9 +18,9 @@ from outreach_abm.app.plan import Plan
 from outreach_abm.app.questions import staffing_question
 from outreach_abm.app.sources import choose_plan
 from outreach_abm.core.errors import InputError
+from outreach_abm.studies.options import SharedOptions
 from outreach_abm.studies.run import run
 from outreach_abm.studies.staff import staff
-from outreach_abm.studies.study import SharedOptions
 
 _COMPARE, _STAFF = "Compare", "Find the fewest staff"
 

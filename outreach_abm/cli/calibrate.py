@@ -11,7 +11,7 @@ from outreach_abm.core.errors import InputError
 from outreach_abm.report.text import show, show_json, tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.study import Options
+    from outreach_abm.studies.options import Options
 
 
 def _for_log(text: str, metavar: str = "E") -> Any:

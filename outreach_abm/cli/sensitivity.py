@@ -11,7 +11,7 @@ from outreach_abm.cli.options import Better, Events, JsonOption, simulates
 from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.study import Options
+    from outreach_abm.studies.options import Options
 
 
 class Method(StrEnum):

@@ -10,7 +10,7 @@ from outreach_abm.core.errors import InputError, Place
 from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.study import Options
+    from outreach_abm.studies.options import Options
 
 
 @simulates

@@ -1,101 +1,25 @@
 """`calibrate`: a call channel's settings, from a log of real calls."""
 
-from dataclasses import asdict, dataclass, field
-from io import StringIO
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from outreach_abm.analysis.call_rates import count_arrivals, share
 from outreach_abm.analysis.durations import fit_durations, hang_up_curve, mean_patience
 from outreach_abm.analysis.intervals import estimate
 from outreach_abm.core.arrays import Flags, Floats
 from outreach_abm.core.errors import InputError, Place
-from outreach_abm.core.tabular import Tabular
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS
 from outreach_abm.scenario.call_log import CallLog, read_call_log
 from outreach_abm.scenario.times import WEEKDAYS
-from outreach_abm.studies.frames import records
+from outreach_abm.studies.calibrate_result import Calibration
 
 # An hour's answer rate from fewer attempts is mostly noise, so the overall rate stands in.
 FEWEST_ATTEMPTS = 30
 POOR_FIT = 0.05
-
-
-@dataclass(repr=False)
-class Calibration(Tabular):
-    """What a call log says. A part that was not asked for is None, or an empty frame.
-
-    `settings` maps dotted keys to values, ready for `run(scenario, set=settings)`.
-    """
-
-    channel: str
-    rows: int
-    calls: int  # The rows that pass `where`.
-    notices: list[str]
-    settings: dict[str, Any] = field(default_factory=dict)
-    talk: dict[str, Any] | None = None
-    queue: dict[str, Any] | None = None
-    answer: dict[str, Any] | None = None
-    arrival: dict[str, Any] | None = None
-    talk_fits: pd.DataFrame = field(default_factory=pd.DataFrame)
-    patience_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
-    answer_by_hour: pd.DataFrame = field(default_factory=pd.DataFrame)
-    arrivals: pd.DataFrame = field(default_factory=pd.DataFrame)
-
-    def __repr__(self) -> str:
-        return f"Calibration({self.calls:,} calls; {', '.join(self.settings)})"
-
-    @property
-    def fragment(self) -> str:
-        """The settings as YAML. Add `days`, `policies` and the staff to make a scenario."""
-        channel: dict[str, Any] = {"kind": "call"}
-        for key, value in self.settings.items():
-            *inbound, name = key.removeprefix(f"channels.{self.channel}.").split(".")
-            if name == "per_hour":
-                value = {day: _in_line(CommentedSeq(rates)) for day, rates in value.items()}
-            elif isinstance(value, dict):
-                value = _in_line(CommentedMap(value))
-            (channel.setdefault("inbound", {}) if inbound else channel)[name] = value
-        yaml, text = YAML(), StringIO()
-        yaml.width = 72
-        yaml.dump({"channels": {self.channel: channel}}, text)
-        return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        talk, queue, answer = self.talk or {}, self.queue or {}, self.answer or {}
-        frames = ("talk_fits", "patience_curve", "answer_by_hour", "arrivals")
-        return {
-            "rows": self.rows,
-            "calls": self.calls,
-            "talk_mean_min": talk.get("mean_min", {}).get("mean"),
-            "patience_mean_min": queue.get("patience_mean_min", {}).get("mean"),
-            "abandoned": queue.get("abandoned", {}).get("mean"),
-            "answered": answer.get("answered", {}).get("mean"),
-            **{name: getattr(self, name) for name in ("talk", "queue", "answer", "arrival")},
-            **{name: records(getattr(self, name)) for name in frames},
-            "settings": self.settings,
-            "fragment": self.fragment,
-            "notices": self.notices,
-        }
-
-    def _set(self, key: str, value: object) -> None:
-        self.settings[f"channels.{self.channel}.{key}"] = value
-
-    def _known(self, values: Floats, among: Flags, option: str) -> Flags:
-        """Those of `among` that have a value, with a notice of the others."""
-        if gaps := int((among & np.isnan(values)).sum()):
-            self.notices.append(f"{option} is empty for {gaps:,} calls, which it leaves out.")
-        return among & ~np.isnan(values)
-
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        settings = pd.DataFrame(self.settings.items(), columns=["key", "value"])
-        return {"settings": settings, "talk_fits": self.talk_fits}
 
 
 def calibrate(
@@ -159,7 +83,7 @@ def calibrate(
     if calls.answered is not None and not has_queue:
         _add_answers(result, calls.answered, calls.arrival_ms)
     elif calls.arrival_ms is not None:
-        known = result._known(calls.arrival_ms, ~never_queued, "--arrival")
+        known = _known(result, calls.arrival_ms, ~never_queued, "--arrival")
         _add_arrivals(result, calls.arrival_ms[known])
     if calls.answered is not None and has_queue:
         result.answer = {"attempts": calls.size, "answered": share(calls.answered)}
@@ -168,8 +92,19 @@ def calibrate(
     return result
 
 
+def _set(result: Calibration, key: str, value: object) -> None:
+    result.settings[f"channels.{result.channel}.{key}"] = value
+
+
+def _known(result: Calibration, values: Floats, among: Flags, option: str) -> Flags:
+    """Those of `among` that have a value, with a notice of the others."""
+    if gaps := int((among & np.isnan(values)).sum()):
+        result.notices.append(f"{option} is empty for {gaps:,} calls, which it leaves out.")
+    return among & ~np.isnan(values)
+
+
 def _add_talk(result: Calibration, talk_min: Floats, picked_up: Flags) -> None:
-    known = talk_min[result._known(talk_min, picked_up, "--talk")]
+    known = talk_min[_known(result, talk_min, picked_up, "--talk")]
     times = known[known > 0]
     if len(times) < 2:
         problem = "fewer than two answered calls have a time above 0; check the other options"
@@ -189,14 +124,14 @@ def _add_talk(result: Calibration, talk_min: Floats, picked_up: Flags) -> None:
         "best": fits[0].family if fits else "constant",
     }
     if not fits:
-        result._set("talk_time", _duration(times[0]))
+        _set(result, "talk_time", _duration(times[0]))
         return
     best = fits[0]
     names = {name: f"{name}_min" for name in ("sd", "median", "p90")}
     result.talk_fits = (
         pd.DataFrame(map(asdict, fits)).drop(columns="settings").rename(columns=names)
     )
-    result._set("talk_time", {best.family: {k: _duration(v) for k, v in best.settings.items()}})
+    _set(result, "talk_time", {best.family: {k: _duration(v) for k, v in best.settings.items()}})
     # Chance alone seldom gives a gap beyond 1.36 / sqrt(n).
     if best.gap > max(POOR_FIT, 1.36 / len(times) ** 0.5):
         result.notices.append(
@@ -217,7 +152,7 @@ def _add_queue(result: Calibration, calls: CallLog, hung_up: Flags, never_queued
         }
     if calls.wait_ms is None:
         return
-    known = result._known(calls.wait_ms, ~never_queued, "--wait")
+    known = _known(result, calls.wait_ms, ~never_queued, "--wait")
     waited = known & (calls.wait_ms > 0)
     waits_min = calls.wait_ms[waited] / MINUTE_MS
     queue |= {
@@ -234,14 +169,14 @@ def _add_queue(result: Calibration, calls: CallLog, hung_up: Flags, never_queued
         return
     curve = hang_up_curve(waits_min, hung_up[waited], patience["mean"])
     result.patience_curve = curve.rename(columns={"wait": "wait_min"})
-    result._set("inbound.patience", {"exponential": {"mean": _duration(patience["mean"])}})
+    _set(result, "inbound.patience", {"exponential": {"mean": _duration(patience["mean"])}})
 
 
 def _add_answers(result: Calibration, answered: Flags, arrival_ms: Floats | None) -> None:
     result.answer = {"attempts": len(answered), "answered": share(answered)}
     chance: float | str = float(f"{answered.mean():.4g}")
     if arrival_ms is not None and _has_times(result, arrival_ms):
-        known = result._known(arrival_ms, np.ones(len(answered), bool), "--arrival")
+        known = _known(result, arrival_ms, np.ones(len(answered), bool), "--arrival")
         hours, answered = arrival_ms[known] % DAY_MS // HOUR_MS, answered[known]
         rows: list[dict[str, Any]] = [
             {"hour": int(hour), "attempts": int(count), **share(answered[hours == hour])}
@@ -251,7 +186,7 @@ def _add_answers(result: Calibration, answered: Flags, arrival_ms: Floats | None
         for row in reversed(rows):
             if row["attempts"] >= FEWEST_ATTEMPTS:
                 chance = f"{row['mean']:.4g} if hour == {row['hour']} else {chance}"
-    result._set("answer", chance)
+    _set(result, "answer", chance)
 
 
 def _add_arrivals(result: Calibration, arrival_ms: Floats) -> None:
@@ -287,7 +222,7 @@ def _add_arrivals(result: Calibration, arrival_ms: Floats) -> None:
         }
     )
     table = {day: [_rounded(rate) for rate in row] for day, row in covered.items()}
-    result._set("inbound.per_hour", table)
+    _set(result, "inbound.per_hour", table)
 
 
 def _has_times(result: Calibration, arrival_ms: Floats) -> bool:
@@ -305,11 +240,6 @@ def _rounded(rate: float) -> float:
 
 def _duration(minutes: float) -> str:
     return f"{round(minutes * 60, 2 if minutes > 0.1 else 4):.10g} s"
-
-
-def _in_line(node: CommentedMap | CommentedSeq) -> CommentedMap | CommentedSeq:
-    node.fa.set_flow_style()
-    return node
 
 
 def _save(fragment: str, path: Path) -> None:

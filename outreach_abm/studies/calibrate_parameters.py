@@ -17,10 +17,12 @@ from outreach_abm.core.tabular import Tabular
 from outreach_abm.scenario.load import Source
 from outreach_abm.scenario.nodes import Scalar, quote
 from outreach_abm.scenario.schema import Scenario
+from outreach_abm.studies.arms import Arm, arms_of
 from outreach_abm.studies.calibrate_search import Search
 from outreach_abm.studies.comparison import RaisedFlag, count_flags
+from outreach_abm.studies.options import Options, SharedOptions
 from outreach_abm.studies.spans import read_quantity, read_span
-from outreach_abm.studies.study import Arm, Options, SharedOptions, Study, arms_of, open_study
+from outreach_abm.studies.study import Study, open_study
 from outreach_abm.studies.what_if import WhatIf
 
 MAX_PARAMETERS = 20

@@ -11,9 +11,10 @@ from outreach_abm.model import OutreachModel
 from outreach_abm.policies.plugins import Plugin
 from outreach_abm.scenario.changes import Changes
 from outreach_abm.scenario.load import Source
+from outreach_abm.studies.arms import Arm, load_arms, notices_of
 from outreach_abm.studies.meaning import meaning_of
 from outreach_abm.studies.offered import Load, offered_load
-from outreach_abm.studies.study import Arm, Options, load_arms, notices_of
+from outreach_abm.studies.options import Options
 
 MOST_PATIENTS_TRIED = 200_000
 

@@ -19,7 +19,7 @@ from outreach_abm.metrics.groups import ratio
 from outreach_abm.model import OutreachModel
 from outreach_abm.policies.plugins import Plugin
 from outreach_abm.scenario import schema
-from outreach_abm.studies.study import Arm
+from outreach_abm.studies.arms import Arm
 
 # A run stops at the end of the week in which it passes either, or at once at five times that.
 MOST_PATIENT_DAYS, MOST_CALLS = 2_000_000, 100_000

@@ -13,7 +13,9 @@ from outreach_abm.core.arrays import Flags
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.core.extras import require_extra
 from outreach_abm.scenario.load import Source
+from outreach_abm.studies.arms import Arm, notices_of
 from outreach_abm.studies.comparison import count_flags
+from outreach_abm.studies.options import Options, SharedOptions
 from outreach_abm.studies.power_design import Question
 from outreach_abm.studies.power_rates import STAGES, Judge, formula
 from outreach_abm.studies.power_regimes import BEST, REGIMES, regime_label
@@ -21,7 +23,7 @@ from outreach_abm.studies.power_result import Power
 from outreach_abm.studies.power_search import LEAST_SIZE, smallest_size
 from outreach_abm.studies.power_sizes import Design, read_sizes
 from outreach_abm.studies.smart_data import Names, listed
-from outreach_abm.studies.study import Arm, Options, SharedOptions, Study, notices_of, open_study
+from outreach_abm.studies.study import Study, open_study
 
 TRIALS, MOST_TRIALS, FEWEST_TO_SEARCH = 1000, 1_000_000, 20
 MAX_SIZE = 20_000

@@ -7,8 +7,8 @@ from outreach_abm.analysis.moderation import MAIN
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.policies.trial_record import TrialRecord
 from outreach_abm.scenario.schema import Scenario, Stage, Staged
+from outreach_abm.studies.arms import Arm, require_variant
 from outreach_abm.studies.power_trial import RESPONDED, StagePlan, TrialAnalysis
-from outreach_abm.studies.study import Arm
 
 _ADD_ONE = "give a `smart` policy a stage with `options`"
 
@@ -25,10 +25,7 @@ class Question:
 
 def choose_design(arms: Sequence[Arm], variant: str | None, is_named: bool) -> tuple[Arm, str]:
     """The first policy that randomizes in stages, with a notice if there were others."""
-    variants = list(dict.fromkeys(arm.variant for arm in arms))
-    if variant is not None and variant not in variants:
-        fix = suggest(variant, filter(None, variants))
-        raise InputError(f'no variant is named "{variant}"; {fix}', Place("--variant"))
+    require_variant(arms, variant)
     arms = [arm for arm in arms if variant in (None, arm.variant)]
     if is_named and len({arm.policy for arm in arms}) > 1:
         raise InputError("a power study is of one design; name one policy", Place("--policy"))

@@ -10,11 +10,12 @@ import numpy as np
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.scenario.nodes import Scalar
 from outreach_abm.scenario.schema.patients import MAX_PATIENTS
+from outreach_abm.studies.arms import Arm, load_arms, model_of
+from outreach_abm.studies.options import Options
 from outreach_abm.studies.power_design import Question, choose_design, plan_analysis
 from outreach_abm.studies.power_regimes import RegimeAnalysis, embedded_regimes, paths_of
 from outreach_abm.studies.power_search import LEAST_SIZE
 from outreach_abm.studies.power_trial import trial_table
-from outreach_abm.studies.study import Arm, Options, load_arms, model_of
 from outreach_abm.studies.what_if import WhatIf
 
 MOST_SIZES = 100

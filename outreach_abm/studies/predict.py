@@ -12,7 +12,7 @@ from outreach_abm.analysis.prediction.fitting import Learner
 from outreach_abm.analysis.prediction.scores import ONE_FORECAST, Scores, explained
 from outreach_abm.analysis.prediction.validation import sample_of, validate
 from outreach_abm.analysis.prediction.windows import Question
-from outreach_abm.core.errors import InputError, suggest
+from outreach_abm.core.errors import InputError
 from outreach_abm.core.records import RunResult
 from outreach_abm.core.units import HOUR_MS
 from outreach_abm.model import OutreachModel
@@ -20,12 +20,14 @@ from outreach_abm.scenario.cells import DateOrder
 from outreach_abm.scenario.fitted import FittedModel
 from outreach_abm.scenario.load import Source
 from outreach_abm.store.spool import Spool
+from outreach_abm.studies.arms import Arm, load_arms, model_of, require_variant
 from outreach_abm.studies.jobs import LogAnalysis, Metrics
+from outreach_abm.studies.options import Options, SharedOptions
 from outreach_abm.studies.predict_log import diary_of_run
 from outreach_abm.studies.predict_request import Request, free_path, option
 from outreach_abm.studies.predict_result import Prediction
 from outreach_abm.studies.predict_tables import read_diary
-from outreach_abm.studies.study import Arm, Options, SharedOptions, load_arms, model_of, open_study
+from outreach_abm.studies.study import open_study
 from outreach_abm.studies.trial_data import Data
 
 # A saved model learns from a cohort that no study meets, or it would know its patients' luck.
@@ -140,11 +142,8 @@ def _chosen_arm(options: Options, request: Request) -> Arm:
         else:
             options = replace(options, set=[*changes, f"report.by={json.dumps(request.by)}"])
     arms = load_arms(options)
-    variants = list(dict.fromkeys(arm.variant for arm in arms))
-    variant = variants[0] if request.variant is None else request.variant
-    if variant not in variants:
-        fix = suggest(variant, filter(None, variants))
-        raise InputError(f'no variant is named "{variant}"; {fix}', option("variant"))
+    require_variant(arms, request.variant)
+    variant = arms[0].variant if request.variant is None else request.variant
     arms = [arm for arm in arms if arm.variant == variant]
     if options.policies and len(arms) > 1:
         raise InputError("a forecast is fitted under one policy; name one", option("policy"))

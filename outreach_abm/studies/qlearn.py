@@ -13,14 +13,9 @@ from outreach_abm.analysis.qlearning import fit_q
 from outreach_abm.core.errors import InputError
 from outreach_abm.studies.frames import records
 from outreach_abm.studies.qlearn_export import build_policy, write_policy
+from outreach_abm.studies.qlearn_model import StageModel
 from outreach_abm.studies.qlearn_rules import rule_rows, scores_of
-from outreach_abm.studies.qlearn_terms import (
-    ByStage,
-    StageModel,
-    by_stage,
-    choose_terms,
-    exclude_incomplete,
-)
+from outreach_abm.studies.qlearn_terms import ByStage, by_stage, choose_terms, exclude_incomplete
 from outreach_abm.studies.smart_data import Names, Smart, SmartResult
 from outreach_abm.studies.trial_data import Data, RunOptions
 

@@ -9,7 +9,7 @@ import numpy as np
 from outreach_abm.analysis.qlearning import StageFit
 from outreach_abm.analysis.smart_design import Group, split
 from outreach_abm.core.arrays import Categories, Floats, Ints, as_labels
-from outreach_abm.studies.qlearn_terms import StageModel, level_name
+from outreach_abm.studies.qlearn_model import StageModel, level_name
 from outreach_abm.studies.smart_data import Smart
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from outreach_abm.analysis.covering import Counts, Covering, Move, Needs, Slopes
-from outreach_abm.studies.study import Arm, Study
+from outreach_abm.studies.arms import Arm
+from outreach_abm.studies.study import Study
 from outreach_abm.studies.targets import Target
 from outreach_abm.studies.verdict import Check, Verdict, judge, settle
 

@@ -16,12 +16,14 @@ from outreach_abm.core.extras import require_extra
 from outreach_abm.scenario.load import Source
 from outreach_abm.scenario.nodes import quote
 from outreach_abm.scenario.values import known
+from outreach_abm.studies.arms import Arm, arms_of, notices_of
 from outreach_abm.studies.direction import Better
+from outreach_abm.studies.options import Options, SharedOptions
 from outreach_abm.studies.sensitivity_goal import Goal, choose_goal
 from outreach_abm.studies.sensitivity_points import Point, Points, point_at
 from outreach_abm.studies.sensitivity_ranges import Assumption, Ranges, read_assumptions
 from outreach_abm.studies.sensitivity_result import Change, Decision, Sensitivity
-from outreach_abm.studies.study import Arm, Options, SharedOptions, arms_of, notices_of, open_study
+from outreach_abm.studies.study import open_study
 from outreach_abm.studies.what_if import WhatIf
 
 Method: TypeAlias = Literal["tornado", "morris", "sobol"]

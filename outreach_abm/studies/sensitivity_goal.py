@@ -8,8 +8,8 @@ from math import nan
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario.expressions import parse_expression
 from outreach_abm.scenario.nodes import quote
+from outreach_abm.studies.arms import Arm
 from outreach_abm.studies.direction import Better, usual_direction
-from outreach_abm.studies.study import Arm
 
 _PLACE = Place("--metric")
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*+(?:\[[^\]]*\])?(?!\()")

@@ -6,11 +6,12 @@ from typing import TypeAlias
 import numpy as np
 
 from outreach_abm.core.arrays import Floats
+from outreach_abm.studies.arms import Arm
 from outreach_abm.studies.sensitivity_goal import Goal
 from outreach_abm.studies.sensitivity_ranges import Assumption
 from outreach_abm.studies.sensitivity_result import RaisedAt
 from outreach_abm.studies.spans import written
-from outreach_abm.studies.study import Arm, Study
+from outreach_abm.studies.study import Study
 from outreach_abm.studies.what_if import WhatIf
 
 # The assumptions that differ from the scenario's, with their values. Empty is the baseline.

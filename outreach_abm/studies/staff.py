@@ -21,17 +21,12 @@ from outreach_abm.scenario.nodes import (
 )
 from outreach_abm.scenario.schema import CallChannel, Scenario
 from outreach_abm.scenario.schema.shifts import MAX_STAFF, rota_rows
+from outreach_abm.studies.arms import Arm, load_arms, notices_of
 from outreach_abm.studies.end_load import with_end_load
+from outreach_abm.studies.options import Options, SharedOptions
 from outreach_abm.studies.staff_search import Bounds, Search
 from outreach_abm.studies.staffing import Answer, Staffing
-from outreach_abm.studies.study import (
-    Arm,
-    Options,
-    SharedOptions,
-    load_arms,
-    notices_of,
-    open_study,
-)
+from outreach_abm.studies.study import open_study
 from outreach_abm.studies.targets import Target, parse_targets
 from outreach_abm.studies.verdict import most_replications, require_between, with_steady_backlog
 from outreach_abm.studies.what_if import WhatIf, label

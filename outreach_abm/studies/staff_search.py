@@ -10,7 +10,8 @@ from functools import cache
 from math import inf
 from typing import Literal, TypeAlias
 
-from outreach_abm.studies.study import Arm, Study
+from outreach_abm.studies.arms import Arm
+from outreach_abm.studies.study import Study
 from outreach_abm.studies.targets import Target
 from outreach_abm.studies.verdict import FIRST_LOOK, FRESH, Check, Verdict, judge, settle
 

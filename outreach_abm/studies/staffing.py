@@ -11,9 +11,9 @@ import pandas as pd
 
 from outreach_abm.analysis.intervals import Estimates, estimates, paired_differences
 from outreach_abm.core.tabular import Tabular
+from outreach_abm.studies.arms import Arm
 from outreach_abm.studies.comparison import Comparison, RaisedFlag, count_flags
 from outreach_abm.studies.staff_search import Finding
-from outreach_abm.studies.study import Arm
 from outreach_abm.studies.targets import Target
 from outreach_abm.studies.verdict import Check, Verdict, expiry_warnings, in_words
 

@@ -1,165 +1,24 @@
-"""What every study that simulates shares: its options, one runner and one place in a database."""
+"""A study in progress: one runner, and one place in a database."""
 
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from numbers import Integral
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, get_args
+from typing import Any, Protocol
 
-import pandas as pd
-
-from outreach_abm.core.errors import InputError, Place, suggest
-from outreach_abm.core.records import Flag, LogSink
-from outreach_abm.model import OutreachModel
+from outreach_abm.core.errors import InputError
 from outreach_abm.patients.agent import PatientAgent
-from outreach_abm.policies.plugins import Plugin, as_plugins
-from outreach_abm.scenario.changes import Changes
-from outreach_abm.scenario.load import Source, load_variants
-from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.interrupted import Interrupted
-from outreach_abm.store.views import arm_key
 from outreach_abm.store.writer import StudyWriter
-from outreach_abm.studies.jobs import Analysis, Job
-from outreach_abm.studies.runner import Runner, ShowProgress
-
-Events: TypeAlias = Literal["first", "all", "none"]
+from outreach_abm.studies.arms import Arm
+from outreach_abm.studies.jobs import Job
+from outreach_abm.studies.options import Options
+from outreach_abm.studies.runner import Runner
 
 MAX_RUNS = 2_000_000  # Each one's metrics stay in memory.
-
-
-class SharedOptions(TypedDict, total=False):
-    """The keywords of every function that simulates: `Options(scenario, **options)` takes them."""
-
-    policies: Sequence[str] | None
-    set: Changes | None
-    replications: int | None
-    seed: int | None
-    workers: int | None
-    events: Events
-    out: str | Path | Literal[False] | None
-    patient_class: type[PatientAgent] | None
-    plugins: Sequence[str | Path | type]
-    progress: ShowProgress
-    resume: bool
-    cluster: str | None
-
-
-@dataclass(frozen=True)
-class Options:
-    """The options of every command that simulates, as `outreach_abm.run` describes them."""
-
-    scenario: Source
-    policies: Sequence[str] | None = None
-    set: Changes | None = None
-    replications: int | None = None
-    seed: int | None = None
-    workers: int | None = None
-    events: Events = "first"
-    out: str | Path | Literal[False] | None = None
-    patient_class: type[PatientAgent] | None = None
-    plugins: Sequence[str | Path | type] = ()
-    progress: ShowProgress = True
-    resume: bool = False
-    cluster: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.events not in get_args(Events):
-            fix = suggest(str(self.events), get_args(Events))
-            raise InputError(f'is "{self.events}"; {fix}', Place(key="events"))
-        if self.workers is not None and not (
-            isinstance(self.workers, Integral) and self.workers >= 1
-        ):
-            raise InputError(f"is {self.workers!r}; give 1 or more", Place(key="workers"))
-        if self.resume and self.out is False:
-            raise InputError("needs the study's database; leave out out=False", Place(key="resume"))
-        if self.cluster is not None and not (isinstance(self.cluster, str) and self.cluster):
-            fix = "give a Dask scheduler's address, such as tcp://10.0.0.5:8786"
-            raise InputError(f"is {self.cluster!r}; {fix}", Place(key="cluster"))
-
-    def changes(self) -> Changes:
-        """`set`, followed by the seed and the replications where they are given."""
-        given = {"seed": self.seed, "replications": self.replications}
-        extra = {key: value for key, value in given.items() if value is not None}
-        if self.set is None or isinstance(self.set, Mapping):
-            return {**(self.set or {}), **extra}
-        return [*_listed(self.set), *(f"{key}={value}" for key, value in extra.items())]
-
-    def arguments(self) -> dict[str, object]:
-        """What it takes to repeat the study."""
-        incidental = ("workers", "out", "progress", "resume", "cluster")
-        given = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in incidental}
-        return given | {"plugins": [str(plugin) for plugin in self.loaded_plugins]}
-
-    @cached_property
-    def loaded_plugins(self) -> tuple[Plugin, ...]:
-        return as_plugins(self.plugins)
-
-
-@dataclass
-class Arm:
-    """One policy under one variant, with its results so far, by replication."""
-
-    variant: str
-    scenario: Scenario
-    policy: str
-    metrics: dict[int, dict[str, float | None]] = field(default_factory=dict)
-    flags: dict[int, tuple[Flag, ...]] = field(default_factory=dict)
-    analysis: Analysis | None = None  # Runs in the worker, and gives each run's metrics.
-
-    @property
-    def key(self) -> str:
-        return arm_key(self.variant, self.policy)
-
-    def frame(self) -> pd.DataFrame:
-        """A row for each replication and a column for each metric, whichever finished first."""
-        order = sorted(self.metrics)
-        return pd.DataFrame([self.metrics[each] for each in order], index=order, dtype=float)
-
-
-def model_of(
-    arm: Arm, options: Options, replication: int, log: LogSink | None = None
-) -> OutreachModel:
-    """For a run that a study needs in its own process, and does not store."""
-    return OutreachModel(
-        arm.scenario,
-        arm.policy,
-        replication,
-        patient_class=options.patient_class or PatientAgent,
-        plugins=options.loaded_plugins,
-        log=log,
-    )
-
-
-def load_arms(options: Options) -> list[Arm]:
-    """Each chosen policy under each of the file's variants."""
-    return arms_of(load_variants(options.scenario, changes=options.changes()), options.policies)
-
-
-def arms_of(variants: Mapping[str, Scenario], policies: Sequence[str] | None) -> list[Arm]:
-    """Each of `policies`, in that order, under each variant that has it; by default all."""
-    chosen = list(dict.fromkeys(_listed(policies or ())))
-    known = [name for scenario in variants.values() for name in scenario.policies]
-    for name in chosen:
-        if name not in known:
-            raise InputError(f'no policy is named "{name}"; {suggest(name, known)}')
-    arms: dict[str, Arm] = {}
-    for variant, scenario in variants.items():
-        for policy in chosen or scenario.policies:
-            if policy in scenario.policies:
-                arm = Arm(variant, scenario, policy)
-                if arms.setdefault(arm.key, arm) is not arm:
-                    raise InputError(f'two policies would be shown as "{arm.key}"; rename one')
-    return list(arms.values())
-
-
-def notices_of(arms: Iterable[Arm]) -> list[str]:
-    """What loading their scenarios had to say, each thing once."""
-    return list(dict.fromkeys(text for arm in arms for text in arm.scenario.notices))
 
 
 class Stored(Protocol):
@@ -305,7 +164,3 @@ def _orderly_termination() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-
-def _listed(texts: Sequence[str]) -> Sequence[str]:
-    return [texts] if isinstance(texts, str) else texts

@@ -10,7 +10,8 @@ from outreach_abm.analysis.intervals import Estimate, estimate
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.metrics.overload import MOST_EXPIRING
 from outreach_abm.scenario.schema import CallChannel, Scenario
-from outreach_abm.studies.study import Arm, Study
+from outreach_abm.studies.arms import Arm
+from outreach_abm.studies.study import Study
 from outreach_abm.studies.targets import Target
 
 Status: TypeAlias = Literal["met", "unmet", "close"]

@@ -12,7 +12,9 @@ import outreach_abm
 from outreach_abm import InputError
 from outreach_abm.store.reader import read_view
 from outreach_abm.studies import runner
-from outreach_abm.studies.study import Arm, Options, open_study
+from outreach_abm.studies.arms import Arm
+from outreach_abm.studies.options import Options
+from outreach_abm.studies.study import open_study
 
 
 @pytest.fixture

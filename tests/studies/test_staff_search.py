@@ -7,9 +7,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from outreach_abm.core.records import Flag
+from outreach_abm.studies.arms import Arm
 from outreach_abm.studies.staff_search import Bounds, Search
 from outreach_abm.studies.staffing import Answer
-from outreach_abm.studies.study import Arm
 from outreach_abm.studies.targets import parse_targets
 from outreach_abm.studies.verdict import FRESH, with_steady_backlog
 

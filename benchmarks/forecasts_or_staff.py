@@ -10,15 +10,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from benchmarks.experiment import ROOT, read_options, save_chart
 from outreach_abm import OutreachModel, load_scenario, predict
 from outreach_abm.analysis.intervals import estimate
 from outreach_abm.core.units import DAY_MS, HOUR_MS
 from outreach_abm.patients.signals.replay import count_through
 
-ROOT = Path(__file__).parents[1]
 RUNS = ROOT / "results" / "forecasts-or-staff.csv"
 CHART = ROOT / "docs" / "forecasts-or-staff.svg"
 COMPARED = ("in_turn", "after_a_lapse", "fitted", "weekly", "daily", "hourly", "oracle")
@@ -154,25 +153,14 @@ def draw(runs: pd.DataFrame, path: Path) -> None:
     by_group.set(title="When the forecast is worse for the minority")
     for axes in overall, by_group:
         axes.set(xlabel="Counselors", xticks=runs.staff.unique())
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.2)
         axes.legend(loc="lower right", frameon=False, ncols=2)
-    # The same runs give the same file.
-    with rc_context({"svg.hashsalt": "chart", "svg.fonttype": "none"}):
-        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+    save_chart(figure, path)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--staff", type=int, nargs="+", choices=range(1, 21), default=[1, 2, 4, 6])
-    parser.add_argument("--replications", type=int, default=4)
-    parser.add_argument("--chart", type=Path, default=CHART, help="an SVG or PNG file")
-    parser.add_argument("--redraw", action="store_true", help="use the last command's runs")
-    options = parser.parse_args()
-    if options.replications < 2:
-        parser.error(f"--replications is {options.replications}; an interval needs 2 or more")
-    if options.redraw and not RUNS.exists():
-        parser.error("there are no runs to redraw; try without --redraw")
+    options = read_options(parser, RUNS, CHART)
     if not options.redraw:
         with TemporaryDirectory() as folder:
             runs = measure(sorted(set(options.staff)), options.replications, Path(folder))

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from benchmarks.experiment import ROOT, read_options, save_chart
 from outreach_abm import load_scenario, run
 from outreach_abm.analysis.intervals import estimate
 
-ROOT = Path(__file__).parents[1]
 RUNS = ROOT / "results" / "half-the-staff.csv"
 CHART = ROOT / "docs" / "half-the-staff.svg"
 BASELINE = ("stepped", 4)
@@ -152,27 +151,15 @@ def draw(runs: pd.DataFrame, path: Path) -> None:
     by_cost.axhline(**level)
     by_staff.set(xlabel="Human staff", ylabel="Adherence (%)", xticks=runs.staff.unique())
     by_cost.set(xlabel="Total cost ($1,000s); a point for each number of staff")
-    for axes in (by_staff, by_cost):
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.2)
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
-    # The same runs give the same file.
-    with rc_context({"svg.hashsalt": "chart", "svg.fonttype": "none"}):
-        figure.savefig(path, metadata={"Date": None})
+    save_chart(figure, path)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--staff", type=int, nargs="+", choices=range(1, 10), default=[2, 3, 4])
-    parser.add_argument("--replications", type=int, default=4)
     parser.add_argument("--workers", type=int, default=1)
-    parser.add_argument("--chart", type=Path, default=CHART, help="an SVG or PNG file")
-    parser.add_argument("--redraw", action="store_true", help="use the last command's runs")
-    options = parser.parse_args()
-    if options.replications < 2:
-        parser.error(f"--replications is {options.replications}; an interval needs 2 or more")
-    if options.redraw and not RUNS.exists():
-        parser.error("there are no runs to redraw; try without --redraw")
+    options = read_options(parser, RUNS, CHART)
     if not options.redraw:
         staff_levels = sorted({*options.staff, BASELINE[1]})
         measure(staff_levels, options.replications, options.workers).to_csv(RUNS, index=False)

@@ -39,12 +39,13 @@ class GapTable:
             for side, name in enumerate((self.group, self.reference))
         ]
         sizes, intervals = zip(*(numbers.change(each["gap"]) for each in gaps), strict=True)
+        verdicts = [each["verdict"] or "" for each in gaps]
         return [
             Column([""], list(self.gaps), left=True),
             *levels,
             Column(["Gap"], sizes),
             Column(["(95%)" * any(intervals)], intervals, left=True),
-            Column([""], [each["verdict"] or "" for each in gaps], left=True),
+            Column(["The gap" * any(verdicts)], verdicts, left=True),
         ]
 
 

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from importlib import import_module
+from math import inf
 from pathlib import Path
 
 from rich.console import Console
@@ -35,12 +36,12 @@ def main() -> int:
                 f"{ratio.ours_s:.3f} {ratio.unit}",
                 f"{ratio.other_s:.3f} {ratio.unit}",
                 f"{ratio.value:.1f}",
-                f"{bound} {ratio.target:g}",
+                "" if ratio.target == inf else f"{bound} {ratio.target:g}",
                 "" if ratio.goal is None else f"{ratio.goal:g}",
-                "yes" if ratio.is_met else "NO",
+                "" if ratio.target == inf else "yes" if ratio.is_met else "NO",
             )
             missed |= not ratio.is_met
-    Console().print(table)
+    Console(width=110).print(table)
     return int(missed)
 
 

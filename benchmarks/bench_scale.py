@@ -1,0 +1,47 @@
+"""Ten times the patients, days or replications of the clinic, and a million patients."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import outreach_abm
+from benchmarks.processes import outreach
+from benchmarks.timing import Ratio, interleave
+
+USUAL = {"patients": 5000, "days": 180, "replications": 2}
+
+
+def clinic(patients, days, replications):
+    """The options for `stepped`, with lines, staff and texts a second to match the patients."""
+    times = patients // USUAL["patients"]
+    changes = {"population.size": patients, "days": days, "channels.sms.per_second": times}
+    changes["channels.voice.shifts.0.staff"] = 5 * times
+    changes["channels.human.shifts.0.staff"] = 4 * times
+    return {"set": changes, "policies": ["stepped"], "replications": replications, "workers": 1}
+
+
+def peak_gb(**size):
+    """Of the whole command, with the first replication's events kept."""
+    with TemporaryDirectory() as folder:
+        used = outreach("run", "clinic", **clinic(**size), out=f"{folder}/x.sqlite", json=True)
+    if json.loads(used.output)["policies"]["stepped"]["patients"]["mean"] != size["patients"]:
+        raise SystemExit("The run did not have its patients.")
+    return used.peak_gb
+
+
+def run(**size):
+    with TemporaryDirectory() as folder:
+        outreach_abm.run("clinic", **clinic(**size), out=Path(folder) / "x.sqlite", progress=False)
+
+
+def measure(repeats):
+    run(**USUAL | {"days": 7})  # Whatever loads on first use does so off the clock.
+    usual_gb = peak_gb(**USUAL)
+    for name, usual in USUAL.items():
+        size = USUAL | {name: 10 * usual}
+        large, small = interleave(repeats, lambda _, size=size: run(**size), lambda _: run(**USUAL))
+        label = f"10 times the {name}"
+        yield Ratio(f"{label}, time", large.median_s, small.median_s, 12, is_cost=True)
+        if name != "patients":
+            # A tenth more is allowed for the results themselves, and for how memory is handed out.
+            yield Ratio(f"{label}, memory", peak_gb(**size), usual_gb, 1.1, is_cost=True, unit="GB")

@@ -142,6 +142,7 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
             self.step()
         if self.running:
             self.env.run(until=Moment(self.env, at_ms, phase))
+            self.patient_agents.now_ms = at_ms
 
     def run(self) -> RunResult:
         """Run whatever days are left, and give the result."""

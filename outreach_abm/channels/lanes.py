@@ -22,6 +22,7 @@ class Lanes:
         self.needs: Term | None = None
         if spec.needs is not None:
             self.needs = scope.term(spec.needs, f"{name}/needs", self._read_needs)
+            self.needs.constant = None  # A number names a skill, and is not yet its lane.
         skills = sorted({skill for each in workers for skill in each.skills if self.needs})
         self._lane_of = {"": ANYBODY} | {skill: n for n, skill in enumerate(skills, NOBODY + 1)}
         self._skilled = [list(range(len(workers))), []]

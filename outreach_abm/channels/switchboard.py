@@ -111,6 +111,7 @@ class Switchboard:
         ]
         address = self.wiring.address
         board = records.Board(
+            self.cohort.size,
             self.scenario.days,
             self.scenario.step_ms,
             self.measured_from_ms,

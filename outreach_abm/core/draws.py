@@ -1,5 +1,6 @@
 """Keyed draws: luck depends on who and what for, never on the order of asking."""
 
+import threading
 from hashlib import blake2b
 
 import numpy as np
@@ -14,12 +15,21 @@ _S12, _S27, _S30, _S31 = (np.uint64(bits) for bits in (12, 27, 30, 31))
 OCCURRENCE_BITS = 36
 
 
+class _Reseeded(threading.local):
+    """One generator serves every run, since Numba never frees one that it has been passed."""
+
+    def __init__(self) -> None:
+        self.generator = np.random.Generator(np.random.PCG64DXSM(0))
+
+
+_RESEEDED = _Reseeded()
+
+
 class Draws:
     """All the luck of one replication."""
 
     def __init__(self, seed: int, replication: int) -> None:
         self._prefix = f"{seed}/{replication}/"
-        self._generator = np.random.Generator(np.random.PCG64DXSM(0))
 
     def _digest(self, purpose: str, size: int) -> int:
         text = (self._prefix + purpose).encode(errors="surrogatepass")
@@ -35,16 +45,16 @@ class Draws:
     def in_turn(self, purpose: str, occurrence: int) -> np.random.Generator:
         """A generator whose nth value belongs to patient n, or to the nth caller.
 
-        It is the faster way to draw for everybody at once. Use it before the next call here.
+        It is the faster way to draw for everybody at once. Use it before the next such call.
         """
         increment, state = divmod(self._digest(f"{purpose}/{occurrence}", 32), 2**128)
-        self._generator.bit_generator.state = {
+        _RESEEDED.generator.bit_generator.state = {
             "bit_generator": "PCG64DXSM",
             "state": {"state": state, "inc": increment | 1},
             "has_uint32": 0,
             "uinteger": 0,
         }
-        return self._generator
+        return _RESEEDED.generator
 
 
 class Stream:

@@ -41,7 +41,7 @@ def add_rows(
         outcome, start_ms, done_ms = rows.outcome[row], rows.start_ms[row], rows.done_ms[row]
         is_measured = rows.ordered_ms[row] >= measured_from_ms
         # What ends at midnight belongs to the day before, unless it also began then.
-        ended_ms = max(done_ms - 1, 0)
+        ended_ms = min(max(done_ms - 1, rows.ordered_ms[row], 0), days * DAY_MS - 1)
         if start_ms != NEVER_MS:
             ended_ms, day = max(ended_ms, start_ms), start_ms // DAY_MS
             tally.daily[ATTEMPTS, day] += 1
@@ -56,7 +56,7 @@ def add_rows(
         patient, first_ms = rows.patient[row], rows.first_ms[row]
         if outcome == REACHED:
             tally.reached[patient] = True
-        wait_ms = min(first_ms, done_ms) - rows.ordered_ms[row]
+        wait_ms = max(min(first_ms, done_ms) - rows.ordered_ms[row], 0)
         wait_bin = min(int(log(np.float32(wait_ms + 1)) * _BINS_PER_E), BINS - 1)
         for grouping in range(tally.groups.shape[1]):
             group = tally.groups[patient, grouping]

@@ -11,6 +11,7 @@ import pytest
 from pytest import approx
 from support import DAY, load, run_logged, simulate, write_scenario
 
+from outreach_abm.core.clock import Phase
 from outreach_abm.model import OutreachModel, PatientAgent
 
 PROGRAM = """
@@ -187,3 +188,17 @@ def test_patient_class_changes_the_model_through_its_attributes():
     )
     assert run.metrics["sms.reached"] > 100
     assert run.metrics["responded"] == 0
+
+
+def test_a_patient_who_is_opted_out_partway_through_a_day_leaves_then():
+    scenario = load("""
+        days: 1
+        population: {size: 1}
+        channels: {human: {kind: call, staff: 0, talk_time: 5 min}}
+        actions: {call: {channel: human}}
+        policies: {only: {kind: random, actions: [call], at: "09:00"}}
+    """)
+    model = OutreachModel(scenario)
+    model.run_until_phase(10 * 3_600_000, Phase.ARRIVALS)
+    model.patient_agents.all[0].opted_out = True
+    assert model.run().metrics["human.wait_mean_min"] == 60

@@ -338,3 +338,8 @@ def test_a_call_that_ends_with_the_run_still_has_its_sequel(sequel, metric):
 def test_each_day_ends_with_its_backlog_the_last_too():
     nobody = "{population: {size: 4}, channels: {human: {staff: 0}}}"
     assert simulate(PROGRAM, CALL, nobody).daily["human.backlog"].tolist() == [4, 4, 4]
+
+
+def test_an_order_that_comes_and_goes_at_midnight_belongs_to_the_new_day():
+    run = simulate(PROGRAM, scheduled(("text", DAY)), "actions: {text: {cancel_when: 1}}")
+    assert run.daily["sms.orders"].tolist() == run.daily["sms.canceled"].tolist() == [0, 1, 0]

@@ -295,3 +295,21 @@ def test_bad_rota_row_is_named_with_its_fix(tmp_path, row, words):
 def test_unreadable_target_is_named_with_its_fix(target, fix):
     with pytest.raises(outreach_abm.InputError, match=rf"yaml:\d+: .*service_target.*{fix}"):
         simulate(LINE, team(OFFICE, service_target=target))
+
+
+@pytest.mark.parametrize(("skill", "workers"), [(1, ["A"]), (2, ["B"]), (0, []), (4, [])])
+def test_a_number_can_name_the_skill_that_everybody_needs(skill, workers):
+    shifts = [
+        f"{{weekdays: Mon, hours: 09:00-17:00, name: {name}, skills: ['{own}']}}"
+        for name, own in (("A", 1), ("B", 2))
+    ]
+    run = simulate(LINE, team(*shifts, needs=skill))
+    assert run.attempts().worker.tolist() == workers
+    assert run.metrics["human.no_skill"] == (not workers)
+
+
+def test_a_patient_with_a_worker_gets_every_call_though_others_wait_for_a_place():
+    both = [{"action": action, "at": "0 min"} for action in ("call", "visit")]
+    more = {"population": {"size": 40}, "actions": {"visit": {"channel": "human"}}}
+    run = simulate(LINE, more | {"scheduled": both}, "channels: {human: {staff: 2, caseload: 10}}")
+    assert run.attempts().patient.value_counts().tolist() == [2] * 20

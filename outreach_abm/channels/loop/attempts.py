@@ -23,7 +23,7 @@ from outreach_abm.patients.history import Marking
 def opens_ms(timed: Action | Channel, now_ms: int) -> int:
     """When its hours next allow work. They are pairs of times, and it steps past those gone by."""
     while ints(timed.hours)[1] <= now_ms:
-        timed.hours += 16
+        timed.hours += 2 * 8  # Bytes.
     return max(now_ms, int(ints(timed.hours)[0]))
 
 

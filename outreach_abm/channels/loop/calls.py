@@ -68,7 +68,7 @@ def offer_work(desk: Desk, team: Channel, now_ms: int) -> int:
         if team.patients_ringing:
             member = int(ask(team.answer_patient, arrived_ms, 0, now_ms))
         if member >= 0:
-            _begin_call_in(desk, team.first_worker + member, now_ms)
+            begin(desk, desk.workers[team.first_worker + member], now_ms)
         elif arrived_ms <= now_ms:
             team.next_caller += 1
             # With no patience at all, a caller still gets a worker who is free on arrival.
@@ -89,11 +89,6 @@ def offer_work(desk: Desk, team: Channel, now_ms: int) -> int:
         team.started_ms += worker.free_ms - now_ms
         _keep_busy(desk, team.first_worker + member, worker.done_ms)
     return team.duty_ends_ms
-
-
-@compiled
-def _begin_call_in(desk: Desk, number: int, now_ms: int) -> None:
-    begin(desk, desk.workers[number], now_ms)
 
 
 @compiled
@@ -142,8 +137,14 @@ def _assign(desk: Desk, team: Channel, now_ms: int) -> None:
                 best, best_lane = heap.first, lane
         if not best:
             return
-        member = int(ask(team.find_worker, desk.orders[best].patient, best_lane, now_ms))
-        if member >= 0:
-            queue(desk, team.first_caseload + member, best)
-        else:
+        row = desk.orders[best].patient
+        member = int(ask(team.find_worker, row, best_lane, now_ms))
+        if member < 0:
             desk.heaps[team.first_unassigned + best_lane].is_full = 1
+            continue
+        # The patient's other orders must not wait behind those whom nobody can take on.
+        for kind in range(len(desk.actions)):
+            orders = desk.actions[kind].orders
+            number = ints(orders)[row] if orders else 0
+            if 0 <= desk.nodes[number].heap - team.first_unassigned < team.lanes:
+                queue(desk, team.first_caseload + member, number)

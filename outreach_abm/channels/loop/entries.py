@@ -55,8 +55,10 @@ def run(desk: Desk, woken_ms: int, woken_phase: int) -> tuple[int, int]:
 
 @entry
 def draw_ties(desk: Desk, rows: Ints, kinds: Ints, ties: Floats) -> None:
-    """The draws that these orders would get."""
+    """The draws that these orders would get. Every batch passes here, and so is checked here."""
     for position in range(len(rows)):
+        assert 0 <= rows[position] < desk.board[0].patients, "a policy named an unknown patient"
+        assert 0 <= kinds[position] < len(desk.actions), "a policy named an unknown action"
         channel = desk.actions[kinds[position]].channel
         assert channel >= 0, "a policy ordered an action that it had not declared"
         ties[position] = next_tie(desk.channels[channel], rows[position])

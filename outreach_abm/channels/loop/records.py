@@ -1,4 +1,8 @@
-"""What the loop works on. Each class gives the fields of one table's rows."""
+"""What the loop works on. Each class gives the fields of one table's rows.
+
+An instance is only a row's first values: once the desk is laid out, Python reaches the row itself
+through `wiring.cell`.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -72,6 +76,7 @@ VALUE, UNTIL_MS, FOR_OCCURRENCE, FOR_VERSION, AHEAD_WIDTH = range(5)
 
 @dataclass(slots=True)
 class Board:
+    patients: int
     days: int
     step_ms: int
     measured_from_ms: int
@@ -138,7 +143,7 @@ class Channel:
     worker_of: Address = 0  # Whose caseload each patient is in, or -1; 0 without caseloads.
     must_assign: int = 0
     find_worker: Callback = 0
-    callers: Address = 0
+    callers: Address = 0  # Python replaces the table each day.
     next_caller: int = 0
     patients_ringing: int = 0
     answer_patient: Callback = 0
@@ -151,7 +156,7 @@ class Action:
     assigned: Address = 0
     most_attempts: int = 0
     retry_after_ms: int = 0
-    hours: Address = 0
+    hours: Address = 0  # Of the first pair of opening and closing times that is not yet over.
     # Readings.
     priority: int = 0
     cancel_when: int = 0
@@ -175,7 +180,7 @@ class Reading:
 
     value: float = 0.0
     read_anew: Callback = 0  # 0 if the value is constant.
-    column: Address = 0
+    column: Address = 0  # Python points it at a new one whenever it reads anew.
     until_ms: int = 0  # How long the column holds.
     ahead: Address = 0
 

@@ -36,7 +36,7 @@ $(INSTALLED): pyproject.toml | $(BIN)/uv
 	touch $@
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else \
-	  "Python 3.11 or newer is needed; try: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 14) else \
+	  "Python 3.14 or newer is needed; try: make PYTHON=python3.14")'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv

@@ -8,10 +8,10 @@ import statsmodels.api as sm
 from scipy.linalg import block_diag
 
 from benchmarks.timing import Ratio, interleave, require_agreement
-from outreach_abm.studies.arms import load_arms
-from outreach_abm.studies.jobs import Job, simulate
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.power_design import Question, plan_analysis
+from outreach_abm.studies.power.design import Question, plan_analysis
+from outreach_abm.studies.running.arms import load_arms
+from outreach_abm.studies.running.jobs import Job, simulate
+from outreach_abm.studies.running.options import Options
 
 SIZE, TRIALS = 1000, 5
 TERMS = {"main": [6], "age": [7], "race": [8, 9, 10], "chronic": [11]}

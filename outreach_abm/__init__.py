@@ -13,23 +13,23 @@ if TYPE_CHECKING:
     from outreach_abm.report.export import export
     from outreach_abm.reporting import report
     from outreach_abm.scenario.load import load_scenario
-    from outreach_abm.studies.calibrate import calibrate
-    from outreach_abm.studies.calibrate_parameters import calibrate_parameters
-    from outreach_abm.studies.check import check
+    from outreach_abm.studies.calibrate.parameters import calibrate_parameters
+    from outreach_abm.studies.calibrate.study import calibrate
     from outreach_abm.studies.economics import economics
-    from outreach_abm.studies.evaluate import evaluate
+    from outreach_abm.studies.evaluate.study import evaluate
     from outreach_abm.studies.excursion import excursion
-    from outreach_abm.studies.init import init
-    from outreach_abm.studies.power import power
-    from outreach_abm.studies.predict import predict
-    from outreach_abm.studies.qlearn import qlearn
+    from outreach_abm.studies.power.study import power
+    from outreach_abm.studies.predict.study import predict
+    from outreach_abm.studies.qlearn.study import qlearn
     from outreach_abm.studies.regimes import regimes
     from outreach_abm.studies.rollout import rollout
-    from outreach_abm.studies.rota import rota
+    from outreach_abm.studies.rota.study import rota
     from outreach_abm.studies.run import run
-    from outreach_abm.studies.samples import samples
-    from outreach_abm.studies.sensitivity import sensitivity
-    from outreach_abm.studies.staff import staff
+    from outreach_abm.studies.sensitivity.study import sensitivity
+    from outreach_abm.studies.staff.study import staff
+    from outreach_abm.studies.starting.check import check
+    from outreach_abm.studies.starting.init import init
+    from outreach_abm.studies.starting.samples import samples
     from outreach_abm.studies.sweep import sweep
     from outreach_abm.studies.trace import trace
 
@@ -73,27 +73,27 @@ _HOMES = {
     "View": "policies.custom",
     "OutreachModel": "model",
     "PatientAgent": "patients.agent",
-    "calibrate": "studies.calibrate",
-    "calibrate_parameters": "studies.calibrate_parameters",
-    "check": "studies.check",
+    "calibrate": "studies.calibrate.study",
+    "calibrate_parameters": "studies.calibrate.parameters",
+    "check": "studies.starting.check",
     "economics": "studies.economics",
-    "evaluate": "studies.evaluate",
+    "evaluate": "studies.evaluate.study",
     "excursion": "studies.excursion",
     "export": "report.export",
     "rollout": "studies.rollout",
-    "init": "studies.init",
+    "init": "studies.starting.init",
     "load_scenario": "scenario.load",
     "report": "reporting",
     "reproduce": "papers.reproduce",
-    "power": "studies.power",
-    "predict": "studies.predict",
-    "qlearn": "studies.qlearn",
+    "power": "studies.power.study",
+    "predict": "studies.predict.study",
+    "qlearn": "studies.qlearn.study",
     "regimes": "studies.regimes",
-    "rota": "studies.rota",
+    "rota": "studies.rota.study",
     "run": "studies.run",
-    "samples": "studies.samples",
-    "sensitivity": "studies.sensitivity",
-    "staff": "studies.staff",
+    "samples": "studies.starting.samples",
+    "sensitivity": "studies.sensitivity.study",
+    "staff": "studies.staff.study",
     "sweep": "studies.sweep",
     "trace": "studies.trace",
 }

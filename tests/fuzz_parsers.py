@@ -15,7 +15,7 @@ from pathlib import Path
 if __name__ == "__main__":
     import atheris
 
-    _watched = ["outreach_abm.scenario", "outreach_abm.studies.targets"]
+    _watched = ["outreach_abm.scenario", "outreach_abm.studies.staff.targets"]
     _instrumented = atheris.instrument_imports(include=["outreach_abm", *_watched])
 else:
     _instrumented = nullcontext()
@@ -30,7 +30,7 @@ with _instrumented:
     from outreach_abm.scenario.context import Context
     from outreach_abm.scenario.evaluation import Frame, compile_expression
     from outreach_abm.scenario.nodes import Scalar
-    from outreach_abm.studies.targets import parse_target
+    from outreach_abm.studies.staff.targets import parse_target
 
 LONGEST_MESSAGE = 400
 CONTEXT = Context(parameters={"talk": 8.0, "zero": 0.0})

@@ -109,7 +109,7 @@ def fit_gee(design: Floats, outcome: Floats, patients: Ints, start: Floats) -> F
         model = GEE(outcome, design.T, patients, family=Binomial(), cov_struct=within)
         try:
             found = model.fit(start_params=start)
-        except (np.linalg.LinAlgError, ValueError):
+        except np.linalg.LinAlgError, ValueError:
             return None
     if found is None or not found.converged or not np.isfinite(found.cov_robust).all():
         return None

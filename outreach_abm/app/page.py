@@ -18,9 +18,9 @@ from outreach_abm.app.plan import Plan
 from outreach_abm.app.questions import staffing_question
 from outreach_abm.app.sources import choose_plan
 from outreach_abm.core.errors import InputError
-from outreach_abm.studies.options import SharedOptions
 from outreach_abm.studies.run import run
-from outreach_abm.studies.staff import staff
+from outreach_abm.studies.running.options import SharedOptions
+from outreach_abm.studies.staff.study import staff
 
 _COMPARE, _STAFF = "Compare", "Find the fewest staff"
 
@@ -46,7 +46,7 @@ def _short_errors(folder: Folder) -> Iterator[None]:
         yield
     except (InputError, OSError) as error:
         say(folder.without_paths(str(error)), "error")
-    except (BrokenExecutor, MemoryError):
+    except BrokenExecutor, MemoryError:
         say("A process ran out of memory or was ended; try fewer patients.", "error")
 
 

@@ -11,7 +11,7 @@ from outreach_abm.core.errors import InputError
 from outreach_abm.report.text import show, show_json, tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.options import Options
+    from outreach_abm.studies.running.options import Options
 
 
 def _for_log(text: str, metavar: str = "E") -> Any:
@@ -65,7 +65,7 @@ def calibrate(
     }
     given = {name: value for name, value in for_log.items() if value is not None}
     if fit or observed:
-        from outreach_abm.studies.calibrate_parameters import fit_parameters
+        from outreach_abm.studies.calibrate.parameters import fit_parameters
 
         if given:
             name = next(iter(given)).replace("_", "-")
@@ -75,7 +75,7 @@ def calibrate(
         fitted = fit_parameters(options, fit or [], observed or [])
         notices, document, lines = fitted.notices, fitted.to_dict(), fit_lines(fitted)
     else:
-        from outreach_abm.studies.calibrate import calibrate
+        from outreach_abm.studies.calibrate.study import calibrate
 
         if given and replace(options, out=None) != type(options)(options.scenario):
             raise InputError(

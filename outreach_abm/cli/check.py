@@ -12,7 +12,7 @@ def check(
 ) -> None:
     """Say whether a scenario is valid, what it means, and how much work it makes."""
     from outreach_abm.report.offered import load_lines
-    from outreach_abm.studies.check import check
+    from outreach_abm.studies.starting.check import check
 
     checked = check(scenario, set=changes, plugins=plugin or ())
     tell_notices(checked.notices)

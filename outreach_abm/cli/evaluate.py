@@ -53,7 +53,7 @@ def evaluate(
     columns.
     """
     from outreach_abm.report.evaluation import evaluation_lines
-    from outreach_abm.studies.evaluate import evaluate as estimate
+    from outreach_abm.studies.evaluate.study import evaluate as estimate
 
     for text in chance or ():
         if "=" not in text:

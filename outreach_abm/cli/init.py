@@ -34,7 +34,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented scenario to start from, with your roster and rota."""
-    from outreach_abm.studies.init import write_starter
+    from outreach_abm.studies.starting.init import write_starter
 
     starter = write_starter(
         name, roster, rota, date_order.value if date_order else None, pickup, talk
@@ -70,6 +70,6 @@ def samples(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write them.")] = Path(),
 ) -> None:
     """Write a made-up roster, rota and logs to try the other commands on."""
-    from outreach_abm.studies.samples import samples
+    from outreach_abm.studies.starting.samples import samples
 
     show(f"Wrote {path}." for path in samples(folder))

@@ -95,7 +95,7 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(str(error), 2)
     except OSError as error:
         _fail(str(error), 1)
-    except (BrokenExecutor, MemoryError):
+    except BrokenExecutor, MemoryError:
         _fail("a process ran out of memory or was ended; try fewer --workers or patients", 1)
 
 

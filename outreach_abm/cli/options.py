@@ -12,7 +12,7 @@ from typer import Argument, Option
 from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.options import Options
+    from outreach_abm.studies.running.options import Options
 
 
 class Events(StrEnum):
@@ -85,7 +85,7 @@ def _shared_options(
     ] = None,
     plugin: PluginOption = None,
 ) -> "Options":
-    from outreach_abm.studies.options import Options
+    from outreach_abm.studies.running.options import Options
 
     return Options(
         scenario,

@@ -9,7 +9,7 @@ from outreach_abm.cli.options import JsonOption, simulates
 from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.options import Options
+    from outreach_abm.studies.running.options import Options
 
 
 @simulates
@@ -70,7 +70,7 @@ def power(
 ) -> None:
     """Find a trial's power, or how many patients it needs."""
     from outreach_abm.report.power import power_lines
-    from outreach_abm.studies.power import Request, run_power
+    from outreach_abm.studies.power.study import Request, run_power
 
     request = Request(
         size=size,

@@ -9,7 +9,7 @@ from outreach_abm.core.errors import InputError, Place
 from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.options import Options
+    from outreach_abm.studies.running.options import Options
 
 _TABLES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
 
@@ -52,8 +52,8 @@ def predict(
     outreach predict surveys.csv --lapses lapses.csv --by sex
     """
     from outreach_abm.report.prediction import prediction_lines
-    from outreach_abm.studies.predict import predict_scenario, predict_tables
-    from outreach_abm.studies.predict_request import Request
+    from outreach_abm.studies.predict.request import Request
+    from outreach_abm.studies.predict.study import predict_scenario, predict_tables
 
     names = None if items is None else [name.strip() for name in items.split(",")]
     request = Request(

@@ -9,7 +9,7 @@ from outreach_abm.cli.options import JsonOption, simulates
 from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.options import Options
+    from outreach_abm.studies.running.options import Options
 
 
 @simulates

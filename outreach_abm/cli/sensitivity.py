@@ -11,7 +11,7 @@ from outreach_abm.cli.options import Better, Events, JsonOption, simulates
 from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.options import Options
+    from outreach_abm.studies.running.options import Options
 
 
 class Method(StrEnum):
@@ -49,7 +49,7 @@ def sensitivity(
 ) -> None:
     """Find which assumptions move the answer, or change the best policy."""
     from outreach_abm.report.sensitivity import sensitivity_lines
-    from outreach_abm.studies.sensitivity import run_sensitivity
+    from outreach_abm.studies.sensitivity.study import run_sensitivity
 
     result = run_sensitivity(
         options, ranges or (), metric, better.value if better else None, method.value, samples

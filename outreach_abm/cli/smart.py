@@ -99,7 +99,7 @@ def qlearn(
         --covariates severity --tailoring A1=age --tailoring A2=A1,side_effects
     """
     from outreach_abm.report.smart import qlearn_lines
-    from outreach_abm.studies.qlearn import qlearn as learn
+    from outreach_abm.studies.qlearn.study import qlearn as learn
 
     renamed = {}
     for text in rename or ():

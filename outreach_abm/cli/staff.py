@@ -10,7 +10,7 @@ from outreach_abm.core.errors import InputError, Place
 from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.options import Options
+    from outreach_abm.studies.running.options import Options
 
 
 @simulates
@@ -60,8 +60,8 @@ def staff(
     if rota_out is not None:
         raise InputError("only --shifts finds a rota; add it, or remove this", Place("--rota-out"))
     from outreach_abm.report.staffing import staffing_lines
-    from outreach_abm.studies.staff import fewest_staff
-    from outreach_abm.studies.targets import parse_targets
+    from outreach_abm.studies.staff.study import fewest_staff
+    from outreach_abm.studies.staff.targets import parse_targets
 
     targets = parse_targets(target)
     staffing = fewest_staff(options, channel, targets, vary, max_staff, max_replications, add)
@@ -79,7 +79,7 @@ def _rota(
     as_json: bool,
 ) -> None:
     from outreach_abm.report.rota import rota_lines
-    from outreach_abm.studies.rota import cheapest_rota
+    from outreach_abm.studies.rota.study import cheapest_rota
 
     found = cheapest_rota(options, channel, targets, shifts, rota_out, max_replications)
     tell_notices(found.notices)

@@ -10,7 +10,7 @@ from outreach_abm.core.errors import InputError
 from outreach_abm.report.text import tell_notices
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.options import Options
+    from outreach_abm.studies.running.options import Options
 
 
 @simulates

@@ -19,9 +19,9 @@ from outreach_abm.papers.basu_trials import (
 from outreach_abm.papers.result import BY_CHANCE, CHANGED, Reproduction, Row, changes_scenario
 from outreach_abm.report.charts import Axis, add_line, add_marks, new_chart, styles_for
 from outreach_abm.report.page import Chart, Section
-from outreach_abm.studies.arms import notices_of
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.study import Study
+from outreach_abm.studies.running.arms import notices_of
+from outreach_abm.studies.running.options import Options
+from outreach_abm.studies.running.study import Study
 
 TITLE = "Basu et al. 2024: A/B tests against a SMART for patient engagement"
 TRIALS = 200

@@ -13,10 +13,10 @@ from outreach_abm.core.arrays import Floats
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario.load import bundled_path
 from outreach_abm.scenario.nodes import Node, Scalar
-from outreach_abm.studies.arms import Arm
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.power_design import Question, plan_analysis
-from outreach_abm.studies.power_rates import values
+from outreach_abm.studies.power.design import Question, plan_analysis
+from outreach_abm.studies.power.rates import values
+from outreach_abm.studies.running.arms import Arm
+from outreach_abm.studies.running.options import Options
 from outreach_abm.studies.what_if import WhatIf
 
 DESIGNS = {"ab": "A/B", "smart": "SMART"}

@@ -21,12 +21,12 @@ from outreach_abm.report.charts import Axis, add_line, add_marks, new_chart, sty
 from outreach_abm.report.page import Chart, Section
 from outreach_abm.scenario.load import bundled_path
 from outreach_abm.store.spool import Spool
-from outreach_abm.studies.arms import load_arms
-from outreach_abm.studies.jobs import LogAnalysis, Metrics
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.predict import require_foreseeable
-from outreach_abm.studies.predict_log import diary_of_run
-from outreach_abm.studies.study import Study
+from outreach_abm.studies.predict.log import diary_of_run
+from outreach_abm.studies.predict.study import require_foreseeable
+from outreach_abm.studies.running.arms import load_arms
+from outreach_abm.studies.running.jobs import LogAnalysis, Metrics
+from outreach_abm.studies.running.options import Options
+from outreach_abm.studies.running.study import Study
 
 TITLE = "Curtin's group: foreseeing alcohol lapses from surveys"
 WINDOWS_MS = {"week": 7 * DAY_MS, "day": DAY_MS, "hour": HOUR_MS}

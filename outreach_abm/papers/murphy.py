@@ -15,12 +15,12 @@ from outreach_abm.model import OutreachModel
 from outreach_abm.papers.murphy_figures import figures
 from outreach_abm.papers.result import BY_CHANCE, CHANGED, Reproduction, Row, changes_scenario
 from outreach_abm.scenario.load import bundled_path, load_scenario
-from outreach_abm.studies.arms import Arm, model_of, notices_of
-from outreach_abm.studies.jobs import Metrics
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.qlearn import qlearn
+from outreach_abm.studies.qlearn.study import qlearn
 from outreach_abm.studies.regimes import regimes
-from outreach_abm.studies.study import Study
+from outreach_abm.studies.running.arms import Arm, model_of, notices_of
+from outreach_abm.studies.running.jobs import Metrics
+from outreach_abm.studies.running.options import Options
+from outreach_abm.studies.running.study import Study
 
 __all__ = ["compare", "figures"]
 

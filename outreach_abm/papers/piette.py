@@ -13,9 +13,9 @@ from outreach_abm.report.charts import Axis, add_line, add_marks, new_chart, sty
 from outreach_abm.report.page import Chart, Section
 from outreach_abm.scenario.changes import Changes
 from outreach_abm.scenario.load import bundled_path, load_variants
-from outreach_abm.studies.arms import Arm, arms_of, notices_of
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.study import Study
+from outreach_abm.studies.running.arms import Arm, arms_of, notices_of
+from outreach_abm.studies.running.options import Options
+from outreach_abm.studies.running.study import Study
 
 TITLE = "Piette et al. 2015: reinforcement learning for adherence texts"
 SIMULATIONS = {

@@ -11,8 +11,8 @@ from outreach_abm.papers.result import Reproduction
 from outreach_abm.report.page import Finding, Section, save_page
 from outreach_abm.report.pages.whole import whole_report
 from outreach_abm.store.stored_study import StoredStudy
-from outreach_abm.studies.options import Options, SharedOptions
-from outreach_abm.studies.study import Study, open_study
+from outreach_abm.studies.running.options import Options, SharedOptions
+from outreach_abm.studies.running.study import Study, open_study
 
 # Each is a file in this folder, with the two functions of `Paper`.
 PAPERS = [

@@ -10,7 +10,7 @@ import pandas as pd
 from outreach_abm.core.errors import InputError
 from outreach_abm.core.tabular import Tabular
 from outreach_abm.store.reader import read_view
-from outreach_abm.studies.options import Options
+from outreach_abm.studies.running.options import Options
 
 # Reasons for a difference that any paper may give.
 BY_CHANCE = "We know of no cause but chance; more replications will tell."

@@ -133,7 +133,7 @@ class Custom(Watching):
     def _array(self, field: str, given: ArrayLike, dtype: type | None) -> NDArray[Any]:
         try:
             return np.asarray(given, dtype)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise self._error(f"gave a {field} that is no array of numbers; {_EXPECTED}") from None
 
     def _column(self, field: str, given: ArrayLike, count: int, dtype: type) -> NDArray[Any]:

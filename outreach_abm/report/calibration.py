@@ -9,8 +9,8 @@ from outreach_abm.report.sentences import saved_line
 from outreach_abm.report.text import wrap
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.calibrate_parameters import ParameterFit
-    from outreach_abm.studies.calibrate_result import Calibration
+    from outreach_abm.studies.calibrate.parameters import ParameterFit
+    from outreach_abm.studies.calibrate.result import Calibration
 
 
 def log_lines(result: "Calibration", saved_as: object = None) -> list[str]:

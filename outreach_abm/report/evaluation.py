@@ -2,7 +2,7 @@
 
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
 from outreach_abm.report.text import wrap
-from outreach_abm.studies.evaluate import Evaluation
+from outreach_abm.studies.evaluate.study import Evaluation
 
 _ESTIMATORS = {
     "doubly_robust": "Target, doubly robust",

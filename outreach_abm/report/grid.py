@@ -8,7 +8,7 @@ from outreach_abm.report.measures import Measure, measure_named, measures_of
 from outreach_abm.report.sentences import ONE_REPLICATION, ORACLE_KEY, counted, marked, saved_line
 from outreach_abm.report.text import wrap
 from outreach_abm.store.views import arm_key
-from outreach_abm.studies.arms import Arm
+from outreach_abm.studies.running.arms import Arm
 from outreach_abm.studies.sweep import Sweep
 from outreach_abm.studies.what_if import label
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from outreach_abm.analysis.intervals import Estimates
 from outreach_abm.studies.comparison import Comparison
-from outreach_abm.studies.targets import Target
+from outreach_abm.studies.staff.targets import Target
 
 _PATIENT_SHARES = {
     "adherence": "Adherence, share of patient-days",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from outreach_abm.report.text import wrap
-from outreach_abm.studies.offered import Load
+from outreach_abm.studies.starting.offered import Load
 
 _HEADINGS = ("Attempts", "Work h", "Rostered h", "Load", "Top week")
 _METHOD = (

@@ -7,9 +7,9 @@ from rich.cells import cell_len
 
 from outreach_abm.report.sentences import saved_line
 from outreach_abm.report.text import WIDTH, wrap
-from outreach_abm.studies.rota_files import Row
-from outreach_abm.studies.rota_result import CheapestRota
-from outreach_abm.studies.verdict import Check, in_words
+from outreach_abm.studies.rota.files import Row
+from outreach_abm.studies.rota.result import CheapestRota
+from outreach_abm.studies.staff.verdict import Check, in_words
 
 _STATUS = {"met": "met", "unmet": "NOT met", "close": "too close to call"}
 

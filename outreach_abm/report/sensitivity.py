@@ -6,8 +6,8 @@ from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
 from outreach_abm.report.sentences import ONE_REPLICATION, ORACLE_KEY, marked, saved_line
 from outreach_abm.report.text import wrap
-from outreach_abm.studies.sensitivity_ranges import DEFAULT_SPREAD, Assumption
-from outreach_abm.studies.sensitivity_result import Change, Decision, Sensitivity
+from outreach_abm.studies.sensitivity.ranges import DEFAULT_SPREAD, Assumption
+from outreach_abm.studies.sensitivity.result import Change, Decision, Sensitivity
 
 _BAR = 16
 INDEX_KEYS = {

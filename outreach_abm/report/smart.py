@@ -10,7 +10,7 @@ from outreach_abm.report.columns import Column, table_lines
 from outreach_abm.report.text import wrap
 
 if TYPE_CHECKING:
-    from outreach_abm.studies.qlearn import LearnedRules
+    from outreach_abm.studies.qlearn.study import LearnedRules
     from outreach_abm.studies.regimes import Regimes
     from outreach_abm.studies.smart_data import SmartResult
 

@@ -8,9 +8,9 @@ from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
 from outreach_abm.report.sentences import ORACLE_KEY, marked, saved_line
 from outreach_abm.report.text import wrap
-from outreach_abm.studies.staffing import Answer, Staffing
-from outreach_abm.studies.targets import Target
-from outreach_abm.studies.verdict import Check, in_words
+from outreach_abm.studies.staff.result import Answer, Staffing
+from outreach_abm.studies.staff.targets import Target
+from outreach_abm.studies.staff.verdict import Check, in_words
 
 _UNDEFINED = Estimate(mean=None, low=None, high=None)
 _STATUS = {"met": "met", "unmet": "missed", "close": "too close to call"}

@@ -12,8 +12,8 @@ from outreach_abm.report.measures import Measure, measures_of
 from outreach_abm.report.numbers import UNDEFINED, Numbers
 from outreach_abm.report.sentences import ONE_REPLICATION, ORACLE_KEY, marked, saved_line
 from outreach_abm.report.text import WIDTH, wrap
-from outreach_abm.studies.arms import Arm
 from outreach_abm.studies.comparison import Comparison, RaisedFlag
+from outreach_abm.studies.running.arms import Arm
 
 _MOST_GROUPS = 3
 

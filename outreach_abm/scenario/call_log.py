@@ -266,7 +266,7 @@ def _date(text: str, pattern: str) -> datetime | None:
         text = text.zfill(6)
     try:
         return datetime.strptime(text, pattern).replace(tzinfo=None)
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return None
 
 

@@ -41,7 +41,7 @@ class Context:
             path = node.folder / Path(name).expanduser()
             if path.is_file():
                 return path
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             pass
         raise InputError(
             f"there is no file {quote(name)}; give its path from {node.folder.absolute()}",

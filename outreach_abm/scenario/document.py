@@ -100,7 +100,7 @@ class _Builder:
                         raise InputError('a second document starts; remove the "---"', node.place)
         except YAMLError as error:
             raise self._syntax_error(error) from None
-        except (ValueError, OverflowError, AssertionError):
+        except ValueError, OverflowError, AssertionError:
             # The parser does not wrap a bad escape or an unknown %YAML version.
             problem = "this is not valid YAML; check backslashes inside double quotes"
             raise InputError(problem, self._place) from None

@@ -83,9 +83,9 @@ def parse_expression(
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(text, mode="eval").body
         tree = _Translator(parameters).translate(body, 0)
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise _error(text, place, f"nesting is over {MAX_DEPTH} deep; simplify it") from None
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise _error(text, place, f"the syntax is wrong; {_syntax_hint(text)}") from None
     except MismatchError as problem:
         raise _error(text, place, str(problem)) from None

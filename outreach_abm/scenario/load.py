@@ -80,7 +80,7 @@ def _find(source: str | Path) -> Path:
         if path.exists() and not path.is_dir():
             return path
         nearby = [str(other) for other in path.parent.glob("*.y*ml")]
-    except (OSError, RuntimeError, ValueError):
+    except OSError, RuntimeError, ValueError:
         nearby = []
     if str(source) in bundled:
         return bundled[str(source)]

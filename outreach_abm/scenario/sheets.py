@@ -199,7 +199,7 @@ def _worksheets(data: bytes, file: str) -> Iterator[_Reading]:
                     sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
                     rows = partial(_worksheet_rows, sheet, [])
                 yield "", rows, list(islice(rows(), HEAD_ROWS))
-    except (CalamineError, BadZipFile):
+    except CalamineError, BadZipFile:
         problem = "this workbook is damaged or has a password; save it again as .xlsx or CSV"
         raise InputError(problem, Place(file)) from None
 

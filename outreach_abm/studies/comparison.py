@@ -13,7 +13,7 @@ from outreach_abm.analysis.intervals import Estimates, estimates, paired_differe
 from outreach_abm.core.errors import InputError
 from outreach_abm.core.tabular import Tabular
 from outreach_abm.store.reader import read_view
-from outreach_abm.studies.arms import Arm, notices_of
+from outreach_abm.studies.running.arms import Arm, notices_of
 
 _GAP_NAMES: Final = ("metric", "by", "group", "reference", "against", "verdict")
 

@@ -14,11 +14,11 @@ from outreach_abm.core.tabular import Tabular
 from outreach_abm.model import OutreachModel
 from outreach_abm.scenario import schema, values
 from outreach_abm.scenario.load import Source
-from outreach_abm.studies.arms import Arm, load_arms
 from outreach_abm.studies.comparison import Comparison
-from outreach_abm.studies.jobs import Metrics
-from outreach_abm.studies.options import Options, SharedOptions
-from outreach_abm.studies.study import open_study
+from outreach_abm.studies.running.arms import Arm, load_arms
+from outreach_abm.studies.running.jobs import Metrics
+from outreach_abm.studies.running.options import Options, SharedOptions
+from outreach_abm.studies.running.study import open_study
 
 QUEUE_METRICS = ("orders", "wait_mean_min", "never_attempted", "backlog", "expired")
 _RESPONDED = "responded"

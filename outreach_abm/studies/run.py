@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from outreach_abm.scenario.load import Source
-from outreach_abm.studies.arms import Arm, load_arms
 from outreach_abm.studies.comparison import Comparison
-from outreach_abm.studies.options import Options, SharedOptions
-from outreach_abm.studies.study import open_study
+from outreach_abm.studies.running.arms import Arm, load_arms
+from outreach_abm.studies.running.options import Options, SharedOptions
+from outreach_abm.studies.running.study import open_study
 
 
 def run(scenario: Source, **options: Unpack[SharedOptions]) -> Comparison:

@@ -13,11 +13,11 @@ from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario.document import from_data, parse_value
 from outreach_abm.scenario.load import Source
 from outreach_abm.scenario.nodes import Node, Scalar, items_of, quote, to_plain
-from outreach_abm.studies.arms import arms_of
 from outreach_abm.studies.comparison import Comparison
-from outreach_abm.studies.options import Options, SharedOptions
+from outreach_abm.studies.running.arms import arms_of
+from outreach_abm.studies.running.options import Options, SharedOptions
+from outreach_abm.studies.running.study import open_study
 from outreach_abm.studies.spans import read_span
-from outreach_abm.studies.study import open_study
 from outreach_abm.studies.what_if import WhatIf, label
 
 MAX_POINTS = 5_000

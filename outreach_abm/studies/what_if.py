@@ -9,7 +9,7 @@ from outreach_abm.scenario.changes import Change, apply
 from outreach_abm.scenario.load import SHARED_KEYS, open_draft
 from outreach_abm.scenario.nodes import Node, Scalar, entries_at, to_plain
 from outreach_abm.scenario.schema import Scenario
-from outreach_abm.studies.options import Options
+from outreach_abm.studies.running.options import Options
 
 
 def label(value: Node) -> str:

@@ -200,7 +200,7 @@ def policies(workers):
     return result.to_dict()["policies"]
 
 def by_default():
-    from outreach_abm.studies import runner
+    from outreach_abm.studies.running import runner
 
     runner.POOL_START_S = runner._GLANCE_S = 0  # Any work is then worth a pool.
     return policies(None)

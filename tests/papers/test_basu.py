@@ -8,8 +8,8 @@ import outreach_abm
 from outreach_abm import InputError
 from outreach_abm.papers.basu_trials import MODERATORS, Measures, Setting, arms_by_setting
 from outreach_abm.papers.display import reproduction_lines
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.study import open_study
+from outreach_abm.studies.running.options import Options
+from outreach_abm.studies.running.study import open_study
 
 QUIET = {"workers": 1, "progress": False}
 # Power is from 2,000 trials of a separate implementation. Cost and net benefit are exact.

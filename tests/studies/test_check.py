@@ -11,7 +11,7 @@ from support import run_logged, write_scenario
 import outreach_abm
 from outreach_abm.cli.main import main
 from outreach_abm.scenario.load import bundled_path, load_scenario
-from outreach_abm.studies import offered
+from outreach_abm.studies.starting import offered
 
 # Ten patients are each tried twice every Monday, for 30 minutes a time, by a team with 7 hours.
 TEAM = """

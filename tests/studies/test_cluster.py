@@ -18,8 +18,8 @@ import outreach_abm
 from outreach_abm import InputError
 from outreach_abm.store.versions import versions
 from outreach_abm.store.writer import StudyWriter
-from outreach_abm.studies import cluster
-from outreach_abm.studies.jobs import Job, simulate, simulate_remotely
+from outreach_abm.studies.running import cluster
+from outreach_abm.studies.running.jobs import Job, simulate, simulate_remotely
 
 # Dask serves a status page even without a dashboard, by default on every interface.
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")

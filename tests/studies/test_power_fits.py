@@ -11,7 +11,7 @@ from scipy.special import expit, ndtr
 from outreach_abm.analysis.moderation import Randomized, fit_together, regression
 from outreach_abm.analysis.rejections import formula_size, holm, rate
 from outreach_abm.core.arrays import Categories
-from outreach_abm.studies.power_search import smallest_size
+from outreach_abm.studies.power.search import smallest_size
 
 
 def trial(seed, count=400, arms=3, binary=True):

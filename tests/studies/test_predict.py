@@ -24,7 +24,7 @@ from outreach_abm.patients.signals.order import order_statistics
 from outreach_abm.scenario.evaluation import Frame
 from outreach_abm.scenario.fitted import FittedModel, read_model
 from outreach_abm.store.spool import Spool
-from outreach_abm.studies.predict_log import diary_of_run
+from outreach_abm.studies.predict.log import diary_of_run
 
 COHORT = """
     days: 12

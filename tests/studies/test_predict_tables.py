@@ -10,7 +10,7 @@ from pytest import approx
 import outreach_abm
 from outreach_abm import InputError
 from outreach_abm.report.prediction import prediction_lines
-from outreach_abm.studies.predict_tables import read_diary
+from outreach_abm.studies.predict.tables import read_diary
 
 ZONE = "America/Chicago"
 

@@ -11,10 +11,10 @@ from pandas.testing import assert_frame_equal
 import outreach_abm
 from outreach_abm import InputError
 from outreach_abm.store.reader import read_view
-from outreach_abm.studies import runner
-from outreach_abm.studies.arms import Arm
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.study import open_study
+from outreach_abm.studies.running import runner
+from outreach_abm.studies.running.arms import Arm
+from outreach_abm.studies.running.options import Options
+from outreach_abm.studies.running.study import open_study
 
 
 @pytest.fixture

@@ -21,9 +21,9 @@ from outreach_abm.core.errors import InputError
 from outreach_abm.report.rota import rota_lines
 from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.load import bundled_path, load_scenario
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.rota import cheapest_rota
-from outreach_abm.studies.rota_files import read_allowed
+from outreach_abm.studies.rota.files import read_allowed
+from outreach_abm.studies.rota.study import cheapest_rota
+from outreach_abm.studies.running.options import Options
 
 ANSWERED = "human.inbound.service_level"
 IN_TIME = "human.service_level >= 100%"

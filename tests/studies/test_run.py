@@ -12,10 +12,10 @@ import outreach_abm
 from outreach_abm import InputError
 from outreach_abm.report.terminal import comparison_lines
 from outreach_abm.store import writer
-from outreach_abm.studies import runner
-from outreach_abm.studies.arms import load_arms
-from outreach_abm.studies.options import Options
-from outreach_abm.studies.study import open_study
+from outreach_abm.studies.running import runner
+from outreach_abm.studies.running.arms import load_arms
+from outreach_abm.studies.running.options import Options
+from outreach_abm.studies.running.study import open_study
 
 TEXTS = {
     "name": "texts",

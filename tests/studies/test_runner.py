@@ -9,8 +9,8 @@ import pytest
 import outreach_abm
 from outreach_abm.channels.loop import entries
 from outreach_abm.store import writer
-from outreach_abm.studies import compiling, runner
-from outreach_abm.studies.jobs import simulate_batch
+from outreach_abm.studies.running import compiling, runner
+from outreach_abm.studies.running.jobs import simulate_batch
 
 SCENARIO = {"days": 3, "population": {"size": 1}, "policies": {"p": {"kind": "none"}}}
 

@@ -13,7 +13,7 @@ from outreach_abm import InputError, sensitivity
 from outreach_abm.analysis.break_even import Profile
 from outreach_abm.analysis.indices import Design
 from outreach_abm.cli.main import main
-from outreach_abm.studies.sensitivity_points import Points
+from outreach_abm.studies.sensitivity.points import Points
 
 QUIET = {"out": False, "workers": 1}
 

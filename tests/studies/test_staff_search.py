@@ -7,11 +7,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from outreach_abm.core.records import Flag
-from outreach_abm.studies.arms import Arm
-from outreach_abm.studies.staff_search import Bounds, Search
-from outreach_abm.studies.staffing import Answer
-from outreach_abm.studies.targets import parse_targets
-from outreach_abm.studies.verdict import FRESH, with_steady_backlog
+from outreach_abm.studies.running.arms import Arm
+from outreach_abm.studies.staff.result import Answer
+from outreach_abm.studies.staff.search import Bounds, Search
+from outreach_abm.studies.staff.targets import parse_targets
+from outreach_abm.studies.staff.verdict import FRESH, with_steady_backlog
 
 SCENARIO = SimpleNamespace(channels={"human": None})
 GROWING = (Flag("backlog_growing", "human", ""),)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outreach_abm import InputError
-from outreach_abm.studies.targets import Target, parse_target, parse_targets
+from outreach_abm.studies.staff.targets import Target, parse_target, parse_targets
 
 METRICS = [
     "adherence",

@@ -8,7 +8,7 @@ from outreach_abm.report.pages.targets import estimate_in
 from outreach_abm.report.pages.words import flag_sentences, label, listed, noun, warnings_of
 from outreach_abm.report.row_charts import dot_chart
 from outreach_abm.store.stored_study import StoredStudy
-from outreach_abm.studies.calibrate_parameters import ParameterFit
+from outreach_abm.studies.calibrate.parameters import ParameterFit
 
 
 def calibrate_page(study: StoredStudy) -> tuple[Finding, list[Section]]:

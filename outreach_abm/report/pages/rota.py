@@ -28,7 +28,7 @@ from outreach_abm.scenario import times
 from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.nodes import Scalar
 from outreach_abm.store.stored_study import StoredStudy
-from outreach_abm.studies.verdict import is_overload
+from outreach_abm.studies.staff.verdict import is_overload
 
 _MOST_CHARTS = 4
 _DAY_MIN = 24 * 60

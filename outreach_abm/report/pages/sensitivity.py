@@ -20,9 +20,9 @@ from outreach_abm.report.sensitivity import (
 from outreach_abm.report.sentences import counted
 from outreach_abm.store.stored_study import StoredStudy
 from outreach_abm.studies.direction import usual_direction
-from outreach_abm.studies.sensitivity_goal import Goal
-from outreach_abm.studies.sensitivity_ranges import Assumption
-from outreach_abm.studies.sensitivity_result import Sensitivity
+from outreach_abm.studies.sensitivity.goal import Goal
+from outreach_abm.studies.sensitivity.ranges import Assumption
+from outreach_abm.studies.sensitivity.result import Sensitivity
 
 _MOST_DRAWN = 20
 _DRAWN = {

@@ -30,7 +30,7 @@ from outreach_abm.report.pages.words import (
 )
 from outreach_abm.report.staffing import ALSO_SHOWN, headline, is_idle, points_of
 from outreach_abm.store.stored_study import Runs, StoredStudy
-from outreach_abm.studies.verdict import is_overload
+from outreach_abm.studies.staff.verdict import is_overload
 
 Json: TypeAlias = Mapping[str, Any]
 

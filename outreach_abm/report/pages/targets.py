@@ -8,8 +8,8 @@ from outreach_abm.report.charts import Axis, Figure, add_rule, exactly, plain_ch
 from outreach_abm.report.measures import measure_named
 from outreach_abm.report.numbers import Numbers
 from outreach_abm.report.pages.words import axis_of, noun, unit_after
-from outreach_abm.studies.targets import Target
-from outreach_abm.studies.verdict import in_words, is_overload
+from outreach_abm.studies.staff.targets import Target
+from outreach_abm.studies.staff.verdict import in_words, is_overload
 
 STATUS = {"met": "met", "unmet": "missed", "close": "too close to call"}
 _SIGNS = {">=": "at least", "<=": "at most", ">": "above", "<": "below"}

@@ -1,0 +1,1 @@
+"""Settings from a call log, and parameters from observed metrics."""

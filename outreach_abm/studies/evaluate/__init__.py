@@ -1,0 +1,1 @@
+"""A policy's value from another's logged decisions."""

@@ -1,0 +1,1 @@
+"""A trial's power, and the size that it needs."""

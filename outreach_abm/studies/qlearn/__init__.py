@@ -1,0 +1,1 @@
+"""Decision rules learned from a sequential trial."""

@@ -1,0 +1,1 @@
+"""The cheapest rota that meets every target."""

@@ -1,0 +1,1 @@
+"""The fewest staff that meet every target."""

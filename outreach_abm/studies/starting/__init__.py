@@ -1,0 +1,1 @@
+"""Starting a scenario, and checking what it means."""

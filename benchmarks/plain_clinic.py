@@ -109,7 +109,7 @@ class Order:
 class Team:
     """Workers on one shift, who call patients from one queue."""
 
-    model: "Clinic"
+    model: Clinic
     name: str
     staff: int
     days_a_week: int
@@ -314,6 +314,4 @@ class Clinic(mesa.Model):
             metrics |= self.voice.metrics() | self.human.metrics()
             paid_min = self.human.counts["staff_min"] + self.human.counts["overtime_min"]
             metrics["cost"] += 0.14 * self.voice.counts["busy_min"] + 35 * paid_min / HOUR
-        # Mesa 3.3 would keep the model alive, and slow every later garbage collection.
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
         return metrics

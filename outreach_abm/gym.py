@@ -94,7 +94,6 @@ class OutreachEnv(gymnasium.Env[Observation, NDArray[np.int64]]):
 
     def _start(self, replication: int) -> None:
         self.model = OutreachModel(self.scenario, _POLICY, replication, plugins=[Learner])
-        self.model.release()  # Only this object need keep it alive.
         learner = self.model.controllers[-1].policy
         assert isinstance(learner, Learner)
         self._learner, self._now_ms, self._wake = learner, -1, -1

@@ -9,7 +9,7 @@ from typing import Any
 import mesa
 import numpy as np
 import simpy
-from mesa.agent import AgentSet
+from mesa.agentset import AgentSet
 
 from outreach_abm.channels.switchboard import Switchboard
 from outreach_abm.core.arrays import Column, Ints
@@ -38,7 +38,7 @@ from outreach_abm.scenario.schema import Scenario
 np.empty(30 * 2**20, np.uint8)
 
 
-class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
+class OutreachModel(mesa.Model[Any, Any]):
     """One replication of one policy, by default the first. `step()` is a day; `run()` is all."""
 
     def __init__(
@@ -71,11 +71,7 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
         self._ledger = Ledger(scenario, self.cohort.size, self._journal)
         self.board = Switchboard(scenario, self.env, self.cohort, self._journal, self._ledger)
         self.patient_agents = PatientAgents(self, self.cohort, patient_class)
-        try:
-            self._start(patient_class, as_plugins(plugins))
-        except BaseException:
-            self.release()
-            raise
+        self._start(patient_class, as_plugins(plugins))
 
     def _start(self, patient_class: type[PatientAgent], plugins: Sequence[Plugin]) -> None:
         scenario, agents = self.settings, self.patient_agents
@@ -101,11 +97,11 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
             _ = agents.all
 
     @cached_property
-    def patients(self) -> AgentSet:
+    def patients(self) -> AgentSet[PatientAgent]:
         """Every patient's agent, in row order."""
         return AgentSet(self.patient_agents.all, random=self.random)
 
-    @property  # type: ignore[misc, unused-ignore]
+    @property  # type: ignore[misc]  # Mesa's setter only raises.
     def agents(self) -> Any:
         _ = self.patient_agents.all
         return super().agents
@@ -146,12 +142,9 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
 
     def run(self) -> RunResult:
         """Run whatever days are left, and give the result."""
-        try:
-            while self.day < self.settings.days:
-                self.step()
-            return self._result
-        finally:
-            self.release()
+        while self.day < self.settings.days:
+            self.step()
+        return self._result
 
     def patient_columns(self) -> dict[str, Column]:
         """After the run: each patient's traits, outcomes and way through any stages."""
@@ -161,10 +154,6 @@ class OutreachModel(mesa.Model):  # type: ignore[misc, type-arg, unused-ignore]
             prefix = f"{controller.name}." if "stage1" in columns else ""
             columns |= {prefix + name: column for name, column in added.items()}
         return columns
-
-    def release(self) -> None:
-        """Let the model be freed. Mesa 3.3 would keep it alive, in a table of agents' ids."""
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
 
     def _advance_patients(self) -> Process:
         cohort, step_ms = self.cohort, self.settings.step_ms

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from ortools.sat.python import cp_model
 
-Counts: TypeAlias = tuple[int, ...]
+type Counts = tuple[int, ...]
 # The fewest people that each set of shifts must hold between them.
-Needs: TypeAlias = Mapping[tuple[int, ...], int]
+type Needs = Mapping[tuple[int, ...], int]
 
 _SCALE = 10**6
 _EFFORT = 5.0  # In the solver's own count of work, which no clock affects.

@@ -7,7 +7,7 @@ value. Both are totals, or both are for each patient, and a higher gain is bette
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import sqrt
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 from outreach_abm.analysis.intervals import Estimate, estimate
 from outreach_abm.core.arrays import Floats
 
-Standing: TypeAlias = Literal["frontier", "same", "dominated", "extended"]
+type Standing = Literal["frontier", "same", "dominated", "extended"]
 
 THRESHOLDS = tuple(percent / 100 for percent in range(5, 31))
 _DRAWS = 10_000

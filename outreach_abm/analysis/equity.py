@@ -1,7 +1,7 @@
 """Gaps between groups of patients, and whether a policy widens them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from outreach_abm.analysis.intervals import Estimate, estimate
 from outreach_abm.core.arrays import Floats
 
-Verdict: TypeAlias = Literal["widens", "narrows", "shifts", "no clear change"]
+type Verdict = Literal["widens", "narrows", "shifts", "no clear change"]
 
 # Counts, which differ with a group's size.
 _COUNTS = ("patients", "follow_up_unfinished")

@@ -61,7 +61,7 @@ class Design:
         design = np.array([found.get(f"{name}_conf", unknown) for name in names.values()])
         margins = np.hypot(widen * design, chance)
         return [
-            dict(zip(names, map(_estimate, values, widths), strict=True))
+            dict(zip(names, map(_estimate, values, widths, strict=True), strict=True))
             for values, widths in zip(self._values(found).T, margins.T, strict=True)
         ]
 

@@ -1,7 +1,7 @@
 """Means over replications, with 95% Student-t intervals."""
 
 from collections.abc import Mapping
-from typing import TypeAlias, TypedDict
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ class Estimate(TypedDict):
     high: float | None
 
 
-Estimates: TypeAlias = Mapping[str, Estimate]
+type Estimates = Mapping[str, Estimate]
 
 
 def estimate(values: Floats) -> Estimate:

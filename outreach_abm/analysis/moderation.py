@@ -30,7 +30,7 @@ class Randomized:
     controls: Sequence[Column] = ()  # Adjusted for, and not tested.
     strata: Sequence[Column] = ()  # Within which the arms were drawn.
 
-    def shuffled(self, rng: np.random.Generator) -> "Randomized":
+    def shuffled(self, rng: np.random.Generator) -> Randomized:
         """The same patients with their arms dealt again, so that no arm has any effect."""
         if not self.strata:
             return replace(self, arms=rng.permutation(self.arms))

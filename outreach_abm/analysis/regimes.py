@@ -7,7 +7,7 @@ path's chance. Patients on one path are summed first, so the work grows with pat
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
@@ -15,7 +15,7 @@ from scipy.special import ndtr, stdtr, stdtrit
 from outreach_abm.analysis.smart_design import Group
 from outreach_abm.core.arrays import Flags, Floats, Ints
 
-Regime: TypeAlias = tuple[tuple[Group, str], ...]
+type Regime = tuple[tuple[Group, str], ...]
 
 _TINY = 1e-12
 

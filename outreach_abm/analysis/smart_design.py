@@ -22,7 +22,7 @@ class Group:
     responses: tuple[str, ...]
     rows: Ints
     arms: dict[str, Ints]
-    after: dict[str, list["Group"]] = field(default_factory=dict)
+    after: dict[str, list[Group]] = field(default_factory=dict)
 
     @property
     def is_randomized(self) -> bool:
@@ -32,13 +32,13 @@ class Group:
     def is_assigned(self) -> bool:
         return UNASSIGNED not in self.arms
 
-    def walk(self) -> Iterator["Group"]:
+    def walk(self) -> Iterator[Group]:
         yield self
         for groups in self.after.values():
             for group in groups:
                 yield from group.walk()
 
-    def at(self, stage: int) -> list["Group"]:
+    def at(self, stage: int) -> list[Group]:
         return [group for group in self.walk() if group.stage == stage]
 
 

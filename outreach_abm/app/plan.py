@@ -52,11 +52,11 @@ class Plan:
         entries = entries_at(self.document, *keys)
         return {key: node for key, node in entries.items() if not is_null(node)}
 
-    def keeping(self, variants: Sequence[str]) -> "Plan":
+    def keeping(self, variants: Sequence[str]) -> Plan:
         kept = {name: self.draft.variants[name] for name in variants}
         return Plan(replace(self.draft, variants=kept))
 
-    def setting(self, values: Mapping[str, object], source: str) -> "Plan":
+    def setting(self, values: Mapping[str, object], source: str) -> Plan:
         """The plan with these dotted keys replaced for every variant. Errors name `source`."""
         if not values:
             return self
@@ -83,7 +83,7 @@ class Plan:
         cells = ({key: _cell(value) for key, value in entries_at(node).items()} for node in nodes)
         return [{key: text for key, text in row.items() if text} for row in cells]
 
-    def edited(self, edits: Edits) -> "Plan":
+    def edited(self, edits: Edits) -> Plan:
         """The plan with the edits as its last variant, so that they meet the same luck."""
         changes = list(self._read(edits))
         if not changes:

@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from outreach_abm.scenario.schema import Scenario, Target
 from outreach_abm.scenario.times import Span
 
 # From when orders were placed to when their time is up.
-Deadline: TypeAlias = Callable[[OneOrMany], OneOrMany]
+type Deadline = Callable[[OneOrMany], OneOrMany]
 
 
 class OpenHours:
@@ -72,7 +71,7 @@ class Calendar:
     closed: frozenset[int]
 
     @classmethod
-    def of(cls, scenario: Scenario, closed: Collection[date] = ()) -> "Calendar":
+    def of(cls, scenario: Scenario, closed: Collection[date] = ()) -> Calendar:
         # A night shift reaches into the first day, and a backlog has waited from further back.
         waited_ms = max((order.waited_ms for order in scenario.scheduled), default=0)
         days = range(-2 - waited_ms // DAY_MS, scenario.days + 1)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Action:
     """An action as its channel runs it."""
 
-    def __init__(self, name: str, channel: "Channel", board: "Switchboard") -> None:
+    def __init__(self, name: str, channel: Channel, board: Switchboard) -> None:
         self.name = name
         self.spec = spec = board.scenario.actions[name]
         self.number = board.action_numbers[name]
@@ -82,7 +82,7 @@ class Channel:
     # For each worker, the luck of the attempt in hand.
     luck_in_hand: Floats
 
-    def __init__(self, name: str, board: "Switchboard", answer: Expression) -> None:
+    def __init__(self, name: str, board: Switchboard, answer: Expression) -> None:
         scenario, scope = board.scenario, board.cohort.scope
         self.name = name
         self.spec: schema.Channel = scenario.channels[name]
@@ -165,7 +165,7 @@ class Channel:
 class Outbox(Channel):
     """A message channel."""
 
-    def __init__(self, name: str, spec: schema.MessageChannel, board: "Switchboard") -> None:
+    def __init__(self, name: str, spec: schema.MessageChannel, board: Switchboard) -> None:
         super().__init__(name, board, spec.delivered)
         self.hours = self.calendar.weekly(times.EVERY_DAY, spec.hours)
         self.record.gap_ms = SECOND_MS / spec.per_second if spec.per_second else 0.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from outreach_abm.channels.switchboard import Switchboard
 
 # Takes one patient, their luck for the attempt, and the time.
-Handler: TypeAlias = Callable[[int, Sequence[float], int], None]
+type Handler = Callable[[int, Sequence[float], int], None]
 
 
 class Consequence(NamedTuple):
@@ -42,7 +42,7 @@ class Consequence(NamedTuple):
 class Aftermath:
     """What may follow a response or an expiry. These come outside an attempt, and so the loop."""
 
-    def __init__(self, channel: "Channel") -> None:
+    def __init__(self, channel: Channel) -> None:
         self._plan = channel.plan
         self._consequences: list[tuple[int, Term, Handler]] = []
 
@@ -68,7 +68,7 @@ class Effects:
     """One action's effects, in the order in which they happen."""
 
     def __init__(
-        self, name: str, action: schema.Action, channel: "Channel", board: "Switchboard"
+        self, name: str, action: schema.Action, channel: Channel, board: Switchboard
     ) -> None:
         self._name, self._channel, self._board = name, channel, board
         self._cohort = cohort = board.cohort

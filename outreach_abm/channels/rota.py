@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from outreach_abm.scenario.schema import Shift
 from outreach_abm.scenario.times import Span
 
 # Takes a shift, its position and the days it starts on; gives how many miss it on each.
-Absences: TypeAlias = Callable[[Shift, int, Ints], Ints]
+type Absences = Callable[[Shift, int, Ints], Ints]
 
 
 class Worker(NamedTuple):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Team(Channel):
     """People, or LLM voice lines. A set of workers is the bits of an integer."""
 
-    def __init__(self, name: str, spec: schema.CallChannel, board: "Switchboard") -> None:
+    def __init__(self, name: str, spec: schema.CallChannel, board: Switchboard) -> None:
         super().__init__(name, board, spec.answer)
         scenario, scope = board.scenario, board.cohort.scope
         self._spec = spec

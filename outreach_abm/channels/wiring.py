@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from functools import cache
 from operator import attrgetter
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,26 +14,24 @@ from outreach_abm.channels.loop.records import Address, Callback, Desk, Table
 from outreach_abm.core.units import NEVER_MS
 from outreach_abm.patients.history import Mark
 
-_Row = TypeVar("_Row")
-
 
 def _layout(kind: type) -> np.dtype[Any]:
-    formats: dict[object, str] = {int: "i8", float: "f8"}
-    layout = [(field.name, formats.get(field.type, "u8")) for field in fields(kind)]
+    formats: dict[object, str] = {float: "f8", records.Key: "u8"}
+    layout = [(field.name, formats.get(field.type, "i8")) for field in fields(kind)]
     return np.dtype(layout, align=True)
 
 
 _dtype: Callable[[type], np.dtype[Any]] = cache(_layout)
 
 
-def _empty(kind: type[_Row], count: int) -> Table[_Row]:
+def _empty[Row](kind: type[Row], count: int) -> Table[Row]:
     # The system gives memory only to the rows that come to be used.
-    return cast(Table[_Row], np.zeros(count, _dtype(kind)))
+    return cast(Table[Row], np.zeros(count, _dtype(kind)))
 
 
-def _filled(kind: type[_Row], rows: Sequence[_Row]) -> Table[_Row]:
+def _filled[Row](kind: type[Row], rows: Sequence[Row]) -> Table[Row]:
     cells = attrgetter(*_dtype(kind).names or ())
-    return cast(Table[_Row], np.array([cells(row) for row in rows], _dtype(kind)))
+    return cast(Table[Row], np.array([cells(row) for row in rows], _dtype(kind)))
 
 
 class Wiring:
@@ -111,7 +109,7 @@ def cell(table: Table[object], number: int, name: str) -> Any:
     return table.view(np.ndarray)[name][number : number + 1].data
 
 
-def _append_list(table: list[_Row], rows: Sequence[_Row]) -> int:
+def _append_list[Row](table: list[Row], rows: Sequence[Row]) -> int:
     """A table's first row is the empty list, and a copy of it closes every other."""
     if not rows:
         return 0

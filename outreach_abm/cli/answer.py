@@ -1,15 +1,15 @@
 """How a command ends: its answer and, if it stored a study, a report beside the database."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from outreach_abm.core.tabular import Tabular
 from outreach_abm.report.text import show, show_json, tell
 
-_Result = TypeVar("_Result", bound=Tabular)
 
-
-def show_result(result: _Result, lines: Callable[[_Result], Iterable[str]], as_json: bool) -> None:
+def show_result[Result: Tabular](
+    result: Result, lines: Callable[[Result], Iterable[str]], as_json: bool
+) -> None:
     """Print a result that needs no report."""
     if as_json:
         show_json(result.to_dict())

@@ -20,7 +20,7 @@ def _for_log(text: str, metavar: str = "E") -> Any:
 
 @simulates
 def calibrate(
-    options: "Options",
+    options: Options,
     talk: Annotated[str | None, _for_log("how long an answered call lasted.")] = None,
     wait: Annotated[str | None, _for_log("how long the caller was in the queue.")] = None,
     abandoned: Annotated[str | None, _for_log("whether the caller hung up.")] = None,

@@ -84,7 +84,7 @@ def _shared_options(
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
     plugin: PluginOption = None,
-) -> "Options":
+) -> Options:
     from outreach_abm.studies.running.options import Options
 
     return Options(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @simulates
 def power(
-    options: "Options",
+    options: Options,
     size: Annotated[
         list[str] | None,
         Option(metavar="N,N", help="Numbers of patients. Default: the scenario's."),

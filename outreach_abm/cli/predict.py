@@ -19,7 +19,7 @@ Text = str | None
 
 @simulates
 def predict(
-    options: "Options",
+    options: Options,
     window: Annotated[str, option("TIME", "Foresee a lapse within this long.")] = "24 h",
     lead: Annotated[str, option("TIME", "How long before the window starts.")] = "0 h",
     drop_near: Annotated[

@@ -16,7 +16,7 @@ PaperArgument = Annotated[str, Argument(metavar="PAPER", help="Its first author,
 
 
 @simulates
-def reproduce(options: "Options", as_json: JsonOption = False) -> None:
+def reproduce(options: Options, as_json: JsonOption = False) -> None:
     """Set a paper's published figures beside ours."""
     from outreach_abm.papers.display import reproduction_lines
     from outreach_abm.papers.reproduce import run_reproduction

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @simulates
 def rollout(
-    options: "Options",
+    options: Options,
     stage: Annotated[
         int | None, Option(min=1, metavar="N", help="The randomized stage. Default: the first.")
     ] = None,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @simulates
-def run(options: "Options", as_json: JsonOption = False) -> None:
+def run(options: Options, as_json: JsonOption = False) -> None:
     """Simulate a scenario's policies and compare them."""
     from outreach_abm.report.terminal import comparison_lines
     from outreach_abm.studies.run import compare

@@ -22,7 +22,7 @@ class Method(StrEnum):
 
 @simulates
 def sensitivity(
-    options: "Options",
+    options: Options,
     ranges: Annotated[
         list[str] | None,
         Option(

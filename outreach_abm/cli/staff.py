@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @simulates
 def staff(
-    options: "Options",
+    options: Options,
     channel: Annotated[str, Option(metavar="NAME", help="The call channel to staff.")],
     target: Annotated[
         list[str],
@@ -70,7 +70,7 @@ def staff(
 
 
 def _rota(
-    options: "Options",
+    options: Options,
     channel: str,
     targets: list[str],
     shifts: str,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @simulates
 def sweep(
-    options: "Options",
+    options: Options,
     vary: Annotated[
         list[str] | None,
         Option(

@@ -1,17 +1,17 @@
 """Names for the arrays that the engine passes around."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
 
 # A number for one patient, or an array for many: code that takes it serves calls and batches alike.
-OneOrMany: TypeAlias = Any
+type OneOrMany = Any
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Categories:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Ints | Flags | slice) -> "Categories":
+    def __getitem__(self, rows: Ints | Flags | slice) -> Categories:
         return Categories(self.codes[rows], self.labels)
 
     def texts(self) -> NDArray[np.object_]:
@@ -32,7 +32,7 @@ class Categories:
 
 
 # Numbers (missing is NaN; yes and no are 1 and 0), or text.
-Column: TypeAlias = Floats | Categories
+type Column = Floats | Categories
 
 
 def as_labels(column: Column) -> Categories:

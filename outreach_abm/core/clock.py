@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Generator
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any
 
 import simpy
 from simpy.events import EventPriority
 
-Process: TypeAlias = Generator[simpy.Event, None, None]
+type Process = Generator[simpy.Event]
 
 
 class Phase(IntEnum):

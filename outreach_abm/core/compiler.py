@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -13,8 +13,6 @@ from llvmlite import ir
 from numba.core import cgutils, event
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Without its runtime, Numba counts no references, which would take longer than the work.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
@@ -26,19 +24,19 @@ _SOURCES = sorted(
 _DIGEST = blake2b(b"".join(map(Path.read_bytes, _SOURCES)), digest_size=6).hexdigest()
 
 
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """For a function that only compiled code calls. It is inlined, as passing tables is slow."""
-    return cast(_Function, numba.njit(**_INLINE, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_INLINE, **_OPTIONS)(function))
 
 
-def entry(function: _Function) -> _Function:
+def entry[Function: Callable[..., Any]](function: Function) -> Function:
     """For a function that Python calls. It is compiled once, and kept on disk."""
     # Numba's cache watches only the function's own file, and not those of its callees.
     function.__qualname__ += f"_{_DIGEST}"
     dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # With no folder to write to, each process compiles for itself.
         dispatcher.enable_caching()
-    return cast(_Function, dispatcher)
+    return cast(Function, dispatcher)
 
 
 def share(*functions: Callable[..., Any]) -> None:

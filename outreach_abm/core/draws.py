@@ -38,7 +38,7 @@ class Draws:
     def key(self, purpose: str) -> np.uint64:
         return np.uint64(self._digest(purpose, 8))
 
-    def stream(self, purpose: str) -> "Stream":
+    def stream(self, purpose: str) -> Stream:
         """Draws for chosen patients, each at an occurrence of their own."""
         return Stream(self.key(purpose))
 

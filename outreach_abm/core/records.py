@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
 from outreach_abm.core.arrays import Column, Floats
 
-LogName: TypeAlias = Literal["contacts", "decisions", "events", "inbound", "surveys"]
+type LogName = Literal["contacts", "decisions", "events", "inbound", "surveys"]
 
 # A log says next to nothing about an action that had a smaller chance than this.
 LEAST_CHANCE = 0.001
@@ -67,7 +67,7 @@ LOG_COLUMNS: Mapping[LogName, Mapping[str, str]] = {
 }
 
 # Takes a bounded chunk of one log, as equally long columns.
-LogSink: TypeAlias = Callable[[LogName, Mapping[str, NDArray[Any]]], None]
+type LogSink = Callable[[LogName, Mapping[str, NDArray[Any]]], None]
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Tabular:
     def to_dict(self) -> Mapping[str, Any]:
         raise NotImplementedError
 
-    def _tables(self) -> "dict[str, pd.DataFrame]":
+    def _tables(self) -> dict[str, pd.DataFrame]:
         return {name: getattr(self, name) for name in self._shown}
 
     def _repr_html_(self) -> str:
@@ -42,7 +42,7 @@ class Tabular:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _html(table: "pd.DataFrame") -> str:
+def _html(table: pd.DataFrame) -> str:
     return table.to_html(
         escape=True,
         index=any(table.index.names) or table.index.dtype.kind != "i",

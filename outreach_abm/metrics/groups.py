@@ -1,7 +1,7 @@
 """The groups of `report.by`."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from outreach_abm.scenario.expressions import Expression
 
 MAX_GROUPS = 200
 
-Metrics: TypeAlias = dict[str, float | None]
+type Metrics = dict[str, float | None]
 
 
 class Grouping(NamedTuple):

@@ -116,7 +116,9 @@ class PatientAccount:
             for name, (part, whole) in shares.items():
                 names = (name + suffix for suffix in group.suffixes)
                 metrics |= zip(
-                    names, map(ratio, group.totals(part), group.totals(whole)), strict=True
+                    names,
+                    map(ratio, group.totals(part), group.totals(whole), strict=True),
+                    strict=True,
                 )
         return metrics
 

@@ -103,7 +103,6 @@ def _learn(trial: Arm, options: Options) -> str:
     """The policy file that `qlearn` exports from the first trial."""
     model = model_of(trial, options, 0)
     model.run()
-    model.release()
     with TemporaryDirectory() as folder:
         path = Path(folder) / "learned.yaml"
         qlearn(
@@ -161,7 +160,7 @@ def _analyze(model: OutreachModel, metrics: Metrics) -> Metrics:
     return metrics | {name: float(value) for name, value in found.items()}
 
 
-def _mean_row(what: str, published: float, shares: "pd.Series[float]") -> Row:
+def _mean_row(what: str, published: float, shares: pd.Series[float]) -> Row:
     ours = estimate(np.asarray(100 * shares, np.float64))
     low, high = ours["low"], ours["high"]
     assert low is not None and high is not None
@@ -171,6 +170,6 @@ def _mean_row(what: str, published: float, shares: "pd.Series[float]") -> Row:
     )
 
 
-def _choice_row(what: str, reached: "pd.Series[float]") -> Row:
+def _choice_row(what: str, reached: pd.Series[float]) -> Row:
     ours = 100 * float(reached.mean())
     return Row(what=what, published=100, ours=ours, low=None, high=None, agrees=ours > 50, why="")

@@ -54,7 +54,7 @@ def figures(result: Reproduction) -> list[Section]:
     ]
 
 
-def _paths(percent: "pd.Series[float]") -> go.Figure:
+def _paths(percent: pd.Series[float]) -> go.Figure:
     nodes, links = ["Enrolled"], []
 
     def add(parent: int, label: str, value: float) -> int:
@@ -77,14 +77,14 @@ def _paths(percent: "pd.Series[float]") -> go.Figure:
     return go.Figure(flows, layout={"template": THEME})
 
 
-def _early(percent: "pd.Series[float]") -> go.Figure:
+def _early(percent: pd.Series[float]) -> go.Figure:
     chart = new_chart(Axis("Start", "medication"), Axis("Response", "% of patients", (0, 100)))
     values = [percent[f"early.{drug}"] for drug in _DRUGS]
     chart.add_bar(x=list(_DRUGS.values()), y=values, texttemplate="%{y:.1f}")
     return chart
 
 
-def _remission(percent: "pd.Series[float]", published: list[float]) -> go.Figure:
+def _remission(percent: pd.Series[float], published: list[float]) -> go.Figure:
     chart = new_chart(Axis("Start", "medication"), Axis("Remission", "% of patients", (0, 100)))
     starts = list(_DRUGS.values())
     for kind, name in (("responders", "Early responders"), ("others", "After adding C")):

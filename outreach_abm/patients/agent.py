@@ -29,7 +29,7 @@ class Contact:
     time_min: float
 
 
-class PatientAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore]
+class PatientAgent(mesa.Agent[Any]):
     """One patient. Traits, hidden values, state and built-in names read as attributes.
 
     `state` variables, `fatigue`, `lapsed` and `opted_out` can also be assigned.
@@ -58,7 +58,9 @@ class PatientAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore]
 class PatientAgents:
     """Makes the agents on first use, and lets them read and write their rows."""
 
-    def __init__(self, model: mesa.Model, cohort: Cohort, agent_class: type[PatientAgent]) -> None:
+    def __init__(
+        self, model: mesa.Model[Any, Any], cohort: Cohort, agent_class: type[PatientAgent]
+    ) -> None:
         self._model = model
         self._cohort = cohort
         self._class = agent_class

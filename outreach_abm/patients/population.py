@@ -28,7 +28,7 @@ class Population:
     ids: Categories | None
 
 
-def draw_population(scenario: "Scenario", draws: Draws) -> Population:
+def draw_population(scenario: Scenario, draws: Draws) -> Population:
     """Patient n is the same whatever the population's size and the run's length."""
     section, roster = scenario.population, scenario.roster
     if section is None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +34,8 @@ class Meaning(NamedTuple):
 
 
 # Takes the literal arguments of a name. Asking for a history is what starts recording it.
-Definition: TypeAlias = Callable[..., Meaning]
-Check: TypeAlias = Callable[[Compiled, Frame], OneOrMany]
+type Definition = Callable[..., Meaning]
+type Check = Callable[[Compiled, Frame], OneOrMany]
 
 
 class Scope:
@@ -94,7 +94,7 @@ class Scope:
 
         return compile_expression(expression, resolve, self.draws, purpose)
 
-    def term(self, expression: Expression, purpose: str, check: Check = Compiled.chances) -> "Term":
+    def term(self, expression: Expression, purpose: str, check: Check = Compiled.chances) -> Term:
         """Bind an expression on a contact. `check` is how to read it: as chances, say."""
         # Without draws, an expression means the same wherever it is used.
         key = id(expression), purpose if expression.draws else check

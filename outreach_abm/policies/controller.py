@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import count
+from typing import Any
 
 import mesa
 import numpy as np
@@ -36,10 +37,10 @@ _POLICIES: Mapping[type, type[Policy]] = {
 }
 
 
-class ControllerAgent(mesa.Agent):  # type: ignore[misc, type-arg, unused-ignore]
+class ControllerAgent(mesa.Agent[Any]):
     def __init__(
         self,
-        model: mesa.Model,
+        model: mesa.Model[Any, Any],
         board: Switchboard,
         spec: schema.Controller,
         ordinal: int,
@@ -109,7 +110,7 @@ def _make_policy(
 
 
 def make_controllers(
-    model: mesa.Model,
+    model: mesa.Model[Any, Any],
     board: Switchboard,
     specs: Sequence[schema.Controller],
     plugins: Sequence[Plugin],

@@ -8,7 +8,6 @@ from hashlib import sha256
 from pathlib import Path
 from traceback import extract_tb
 from types import ModuleType
-from typing import TypeAlias
 
 from outreach_abm.core.errors import InputError, Place
 
@@ -21,7 +20,7 @@ class PluginFile:
     source: bytes
 
     @classmethod
-    def read(cls, path: str | Path) -> "PluginFile":
+    def read(cls, path: str | Path) -> PluginFile:
         try:
             return cls(str(path), Path(path).expanduser().read_bytes())
         except OSError as error:
@@ -45,7 +44,7 @@ class PluginFile:
         return {name: value for name, value in vars(module).items() if isinstance(value, type)}
 
 
-Plugin: TypeAlias = type | PluginFile
+Plugin = type | PluginFile
 
 
 def as_plugins(given: Iterable[str | Path | Plugin] | Path | type) -> tuple[Plugin, ...]:

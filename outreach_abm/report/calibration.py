@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from outreach_abm.studies.calibrate.result import Calibration
 
 
-def log_lines(result: "Calibration", saved_as: object = None) -> list[str]:
+def log_lines(result: Calibration, saved_as: object = None) -> list[str]:
     lines = wrap(f"{result.calls:,} of the log's {result.rows:,} rows are used. Intervals are 95%.")
     parts = (
         (_talk, result.talk),
@@ -54,11 +54,11 @@ def _share(estimate: Estimate) -> str:
     return f"{estimate['mean']:.2%} ({estimate['low']:.2%} to {estimate['high']:.2%})"
 
 
-def _which(result: "Calibration") -> str:
+def _which(result: Calibration) -> str:
     return " that were answered or waited" if (result.queue or {}).get("never_queued") else ""
 
 
-def _talk(result: "Calibration", talk: dict[str, Any]) -> Iterator[str]:
+def _talk(result: Calibration, talk: dict[str, Any]) -> Iterator[str]:
     yield from wrap(f"Talk time, over {talk['calls']:,} answered calls with a time above 0")
     yield from _say(f"Mean {_time(talk['mean_min'])}, SD {_seconds(talk['sd_min'])}.")
     if talk["zero"]:
@@ -82,7 +82,7 @@ def _talk(result: "Calibration", talk: dict[str, Any]) -> Iterator[str]:
     )
 
 
-def _queue(result: "Calibration", queue: dict[str, Any]) -> Iterator[str]:
+def _queue(result: Calibration, queue: dict[str, Any]) -> Iterator[str]:
     yield from wrap(f"Queue, over {queue['calls']:,} calls{_which(result)}")
     if "abandoned" in queue:
         yield from _say(f"Abandoned: {queue['hang_ups']:,}, or {_share(queue['abandoned'])}.")
@@ -113,7 +113,7 @@ def _queue(result: "Calibration", queue: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _answer(result: "Calibration", answer: dict[str, Any]) -> Iterator[str]:
+def _answer(result: Calibration, answer: dict[str, Any]) -> Iterator[str]:
     yield f"Answered, over {answer['attempts']:,} calls"
     yield from _say(_share(answer["answered"]))
     if not (hours := result.answer_by_hour).empty:
@@ -129,7 +129,7 @@ def _answer(result: "Calibration", answer: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _arrival(result: "Calibration", arrival: dict[str, Any]) -> Iterator[str]:
+def _arrival(result: Calibration, arrival: dict[str, Any]) -> Iterator[str]:
     yield from wrap(f"Arrivals, over {arrival['calls']:,} calls{_which(result)}")
     yield from _say(f"Mean calls, from {arrival['first']} to {arrival['last']}:")
     table = result.arrivals
@@ -142,7 +142,7 @@ def _arrival(result: "Calibration", arrival: dict[str, Any]) -> Iterator[str]:
     yield from table_lines([labels], columns)
 
 
-def fit_lines(fit: "ParameterFit") -> list[str]:
+def fit_lines(fit: ParameterFit) -> list[str]:
     def number(value: float | None) -> str:
         return "n/a" if value is None else f"{value:,.{decimals_for([value]) + 1}f}"
 

@@ -90,7 +90,7 @@ def as_text(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def new_chart(x: Axis, y: Axis) -> "go.Figure":
+def new_chart(x: Axis, y: Axis) -> go.Figure:
     """An empty chart with all of Plotly's methods."""
     from plotly.graph_objects import Figure as FullFigure
 
@@ -107,7 +107,7 @@ def plain_chart(x: Axis, y: Axis) -> Figure:
     return chart
 
 
-def add_line(chart: "Figure | go.Figure", name: str, estimates: pd.DataFrame, style: Style) -> None:
+def add_line(chart: Figure | go.Figure, name: str, estimates: pd.DataFrame, style: Style) -> None:
     """Draw `mean` against the index, with a band from `low` to `high` where both are known."""
     along, means, lows, highs = map(
         compact, (estimates.index, *(estimates[n] for n in Estimate.__annotations__))
@@ -140,7 +140,7 @@ def add_line(chart: "Figure | go.Figure", name: str, estimates: pd.DataFrame, st
 
 
 def add_marks(
-    chart: "Figure | go.Figure",
+    chart: Figure | go.Figure,
     name: str,
     x: Sequence[float | str],
     y: Sequence[float],
@@ -220,7 +220,7 @@ def compact(values: Iterable[float | None]) -> list[float | None]:
     return [float(f"{v:.7g}") if v is not None and isfinite(v) else None for v in values]
 
 
-def add_trace(chart: "Figure | go.Figure", kind: str, **properties: Any) -> None:
+def add_trace(chart: Figure | go.Figure, kind: str, **properties: Any) -> None:
     chart.add_trace({"type": kind, **properties})
 
 

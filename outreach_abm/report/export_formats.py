@@ -93,7 +93,7 @@ def write_excel(streams: Sequence[Stream], path: Path) -> list[str]:
     return notices
 
 
-def _fill(sheet: Any, rows: "islice[Sequence[Any]]") -> int:
+def _fill(sheet: Any, rows: islice[Sequence[Any]]) -> int:
     """Write rows under the heading, and count the cells that were cut short."""
     # Never `sheet.write`, which turns text into formulas and links.
     write_text, write_number, cut = sheet.write_string, sheet.write_number, 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
@@ -33,7 +33,7 @@ class Table:
 class Chart:
     kind: ClassVar[str] = "chart"
     caption: str
-    figure: "Figure | go.Figure"
+    figure: Figure | go.Figure
 
     @property
     def data(self) -> dict[str, Any]:
@@ -55,7 +55,7 @@ class Settings:
     groups: Sequence[tuple[str, Sequence[tuple[str, str]]]]
 
 
-Block: TypeAlias = str | Table | Chart | Code | Settings
+type Block = str | Table | Chart | Code | Settings
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """A power study for the terminal, from its JSON."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from outreach_abm.analysis.intervals import Estimate
 from outreach_abm.report.columns import Column, decimals_for, estimate_cells, table_lines
 from outreach_abm.report.sentences import saved_line
 from outreach_abm.report.text import wrap
 
-Summary: TypeAlias = Mapping[str, Any]
+type Summary = Mapping[str, Any]
 
 _MOST_PAIRS = 6  # With more, only the pairs that hold a best regime are shown.
 _FAMILIES = {"stages": "any stage test", "regimes": "any regime pair"}
@@ -64,7 +64,7 @@ def _tests(summary: Summary, size: str) -> list[str]:
         rows[_FAMILIES[family]] = [None, None, rates["unadjusted"]]
         rows[f"{_FAMILIES[family]}, Holm"] = [None, None, rates["holm"]]
     headings = ("Power", "After Holm", "False positives")
-    columns = list(map(_rates, headings, zip(*rows.values(), strict=True)))
+    columns = list(map(_rates, headings, zip(*rows.values(), strict=True), strict=True))
     return table_lines([Column(["Test"], list(rows), left=True)], columns)
 
 

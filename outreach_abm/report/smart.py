@@ -18,7 +18,7 @@ _MOST_PAIRS = 15
 _MOST_RULES = 24
 
 
-def regimes_lines(result: "Regimes") -> list[str]:
+def regimes_lines(result: Regimes) -> list[str]:
     table, pairs = result.regimes, result.contrasts
     number = {label: str(at) for at, label in enumerate(table["label"], 1)}
     decimals = _decimals(table["se"].median())
@@ -59,7 +59,7 @@ def regimes_lines(result: "Regimes") -> list[str]:
     )
 
 
-def qlearn_lines(result: "LearnedRules") -> list[str]:
+def qlearn_lines(result: LearnedRules) -> list[str]:
     value: Any = result.value
     decimals = _decimals((value["high"] - value["low"]) / 4)
     aim = "lowest" if result.minimize else "highest"
@@ -99,7 +99,7 @@ def qlearn_lines(result: "LearnedRules") -> list[str]:
     return lines
 
 
-def _data_lines(result: "SmartResult") -> list[str]:
+def _data_lines(result: SmartResult) -> list[str]:
     lines = wrap(f"{result.source}: {result.patients:,} patients", 0, 2)
     for each in result.exclusions:
         lines += wrap(f"Left out: {each.count:,} with {each.reason} ({each.rows})", 2, 2)
@@ -127,7 +127,7 @@ def _decimals(se: float) -> int:
     return min(max(0, 2 - floor(log10(se))), 8) if se > 1e-12 else 3
 
 
-def _numbers(heading: str, values: "pd.Series[float]", decimals: int) -> Column:
+def _numbers(heading: str, values: pd.Series[float], decimals: int) -> Column:
     return Column([heading], [f"{value:z,.{decimals}f}" for value in values])
 
 

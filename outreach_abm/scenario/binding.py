@@ -1,7 +1,6 @@
 """Expressions whose names are the columns of a table."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from outreach_abm.scenario.vocabulary import VOCABULARY
 
 PATIENT = Reference("patient")
 
-Values: TypeAlias = dict[Reference, Column | Dates]
+type Values = dict[Reference, Column | Dates]
 
 
 def from_file(

@@ -4,12 +4,12 @@ import math
 import re
 import unicodedata
 from datetime import date, datetime, timedelta
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 
-DateOrder: TypeAlias = Literal["day_first", "month_first"]
-DecimalMark: TypeAlias = Literal[".", ","]
+DateOrder = Literal["day_first", "month_first"]
+type DecimalMark = Literal[".", ","]
 
 # Missing among numbers, dates and yes/no, in any letter case.
 NO_VALUE = frozenset(

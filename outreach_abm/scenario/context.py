@@ -48,7 +48,7 @@ class Context:
             node.place,
         )
 
-    def table(self, node: Node, expect: Sequence[str]) -> "Table":
+    def table(self, node: Node, expect: Sequence[str]) -> Table:
         """The table that `node` names, with its digest noted."""
         from outreach_abm.scenario.tables import read_table
 

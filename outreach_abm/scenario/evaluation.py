@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
-from typing import TypeAlias
 
 import numpy as np
 from scipy.special import ndtri
@@ -42,13 +41,13 @@ class Frame:
         """Where to write this frame's rows of a column."""
         return slice(None) if self.everybody else self.rows
 
-    def only(self, chosen: Flags) -> "Frame":
+    def only(self, chosen: Flags) -> Frame:
         """The chosen rows of a frame that has one time and one occurrence."""
         if chosen.all():
             return self
         return Frame(self.rows.compress(chosen), self.occurrence, self.now_ms, self.ending)
 
-    def counting(self, taken: Value) -> "Frame":
+    def counting(self, taken: Value) -> Frame:
         """The same rows, of which only those `taken` need valid draws."""
         taken = self.taken & taken
         return Frame(self.rows, self.occurrence, self.now_ms, self.ending, self.everybody, taken)
@@ -59,7 +58,7 @@ class Frame:
 
 
 # Takes the frame, and then the values of any arguments that are expressions.
-Reader: TypeAlias = Callable[..., Value]
+type Reader = Callable[..., Value]
 
 
 class Compiled:

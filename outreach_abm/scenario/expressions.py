@@ -32,10 +32,10 @@ class Node(NamedTuple):
     """`kind` is "literal", "reference", "draw" or a key of OPERATIONS."""
 
     kind: str
-    children: tuple["Node", ...] = ()
+    children: tuple[Node, ...] = ()
     value: Value = None
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for child in self.children:
             yield from child.walk()

@@ -4,7 +4,7 @@ import json
 from datetime import date
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
 from outreach_abm.scenario.distributions import Distribution
 from outreach_abm.scenario.expressions import Expression
@@ -16,7 +16,7 @@ from outreach_abm.scenario.schema.drawn import FAMILY_KEYS
 from outreach_abm.scenario.schema.policies import Options, Wait
 
 SCHEMA_FILE = "outreach.schema.json"
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 # Any number may be a parameter's name, and any text may look like a number.
 _VALUE: Json = {"type": ["string", "number", "boolean", "null"]}

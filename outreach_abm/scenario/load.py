@@ -88,7 +88,7 @@ def _find(source: str | Path) -> Path:
     raise InputError(f"there is no scenario file or bundled scenario {quote(str(source))}; {fix}")
 
 
-def open_draft(source: Source, changes: Changes) -> "Draft":
+def open_draft(source: Source, changes: Changes) -> Draft:
     """Read a scenario once, to build several variants of it."""
     if isinstance(source, Mapping):
         document, name, digests = from_data(source, Place()), "scenario", {}

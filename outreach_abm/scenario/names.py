@@ -218,7 +218,7 @@ class _Scope:
     choices: dict[str, tuple[str, ...]]
 
     @classmethod
-    def of(cls, scenario: Scenario) -> "_Scope":
+    def of(cls, scenario: Scenario) -> _Scope:
         patients = scenario.patients
         traits = scenario.population.traits if scenario.population else {}
         once = {name: v for name, v in patients.hidden.items() if not isinstance(v, Drift)}

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from outreach_abm.core.errors import InputError, Place
 
@@ -21,17 +20,17 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Items:
-    items: tuple["Node", ...]
+    items: tuple[Node, ...]
     place: Place
 
 
 @dataclass(frozen=True)
 class Section:
-    entries: Mapping[str, "Node"]
+    entries: Mapping[str, Node]
     place: Place
 
 
-Node: TypeAlias = Scalar | Items | Section
+Node = Scalar | Items | Section
 
 
 def is_null(node: Node) -> bool:

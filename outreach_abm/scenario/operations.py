@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from outreach_abm.core.arrays import Categories
 
 # A number, truth or text, or a column of numbers, truths, text or dates.
-Value: TypeAlias = Any
+type Value = Any
 
 _YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 

@@ -13,7 +13,7 @@ from functools import partial
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile, ZipFile
 
 from outreach_abm.core.errors import InputError, Place
@@ -27,7 +27,7 @@ MAX_BYTES = 2**30
 HEAD_ROWS = 100
 
 # A row's cells, after the line on which it starts.
-Row: TypeAlias = tuple[int, list[str]]
+type Row = tuple[int, list[str]]
 
 _ZIP, _OLD_EXCEL, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 _UNIT = re.compile(r"\s*(\(\D*\)|\[\D*\]|-)?\s*")
@@ -134,7 +134,7 @@ def _check_size(size: int, file: str) -> None:
         raise InputError(problem, Place(file))
 
 
-_Reading: TypeAlias = tuple[str, Callable[[], Iterator[Row]], list[Row]]
+type _Reading = tuple[str, Callable[[], Iterator[Row]], list[Row]]
 
 
 def _splittings(data: bytes, file: str) -> Iterator[_Reading]:
@@ -204,11 +204,11 @@ def _worksheets(data: bytes, file: str) -> Iterator[_Reading]:
         raise InputError(problem, Place(file)) from None
 
 
-_Corner: TypeAlias = tuple[int, int]
+type _Corner = tuple[int, int]
 
 
 def _worksheet_rows(
-    sheet: "CalamineSheet", merged: Sequence[tuple[_Corner, _Corner]]
+    sheet: CalamineSheet, merged: Sequence[tuple[_Corner, _Corner]]
 ) -> Iterator[Row]:
     """A merged cell's value stands in each cell that it covers. `merged` is in order of rows."""
     if sheet.start is None:

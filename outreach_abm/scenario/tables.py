@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import count, islice
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,8 @@ from outreach_abm.scenario.cells import DateOrder, DecimalMark
 from outreach_abm.scenario.rows import data_rows
 from outreach_abm.scenario.sheets import Sheet, holds_values, open_sheet
 
-Dates: TypeAlias = NDArray[np.datetime64]
-Kind: TypeAlias = Literal["number", "yes_no", "date", "text"]
+type Dates = NDArray[np.datetime64]
+type Kind = Literal["number", "yes_no", "date", "text"]
 
 MAX_ROWS = 5_000_000
 # Few enough that a batch stays in the processor's cache.
@@ -27,7 +27,7 @@ _BATCH_ROWS = 256
 
 def read_table(
     path: Path, place: Place, expect: Sequence[str] = (), *, date_order: DateOrder | None = None
-) -> "Table":
+) -> Table:
     """Read delimited text (gzipped or not) or a workbook. `place` is where the file is named.
 
     `expect` names the columns that will be asked for. They help to find the header, and only they

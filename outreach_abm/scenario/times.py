@@ -2,7 +2,6 @@
 
 import re
 from datetime import date
-from typing import TypeAlias
 
 from outreach_abm.core.errors import InputError
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
@@ -11,7 +10,7 @@ from outreach_abm.scenario.nodes import Node, items_of, quote, text_of, wrong
 from outreach_abm.scenario.values import duration, some, text
 
 # Milliseconds from a day's midnight. The end is past 24 h if the span crosses midnight.
-Span: TypeAlias = tuple[int, int]
+Span = tuple[int, int]
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 EVERY_DAY = frozenset(range(7))

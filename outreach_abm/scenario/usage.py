@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from outreach_abm.scenario.expressions import Expression, Node, Reference
 
 # From the weakest demand to the strongest. "compared" is with another column, or by order.
-Use: TypeAlias = Literal["missing", "text", "result", "compared", "date", "number"]
+Use = Literal["missing", "text", "result", "compared", "date", "number"]
 _USES = get_args(Use)
 
 _EQUALITIES = ("Eq", "NotEq", "In")

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias, TypeVar
 
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WEEK_MS
@@ -11,8 +10,7 @@ from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.expressions import Expression, parse_expression
 from outreach_abm.scenario.nodes import Node, Section, entries_of, items_of, quote, text_of, wrong
 
-T = TypeVar("T")
-Read: TypeAlias = Callable[[Node, Context], T]
+type Read[T] = Callable[[Node, Context], T]
 
 MAX_DURATION_MS = 1000 * 365 * DAY_MS
 UNITS_MS = {
@@ -217,11 +215,11 @@ def shares(weights: Sequence[float], place: Place) -> tuple[float, ...]:
     return tuple(weight / total for weight in weights)
 
 
-def listed(read: Read[T]) -> Read[tuple[T, ...]]:
+def listed[T](read: Read[T]) -> Read[tuple[T, ...]]:
     return lambda node, context: tuple(read(item, context) for item in items_of(node))
 
 
-def some(read: Read[T]) -> Read[tuple[T, ...]]:
+def some[T](read: Read[T]) -> Read[tuple[T, ...]]:
     """A list of at least one."""
 
     def read_all(node: Node, context: Context) -> tuple[T, ...]:
@@ -232,7 +230,7 @@ def some(read: Read[T]) -> Read[tuple[T, ...]]:
     return read_all
 
 
-def named(read: Read[T]) -> Read[dict[str, T]]:
+def named[T](read: Read[T]) -> Read[dict[str, T]]:
     def read_all(node: Node, context: Context) -> dict[str, T]:
         entries = entries_of(node, "names, each with a colon and its value")
         return {name: read(value, context) for name, value in entries.items()}

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from keyword import kwlist
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Argument: TypeAlias = Literal[
+type Argument = Literal[
     "action",
     "channel",
     "action_or_channel",
@@ -16,7 +16,7 @@ Argument: TypeAlias = Literal[
     "item",
     "model",
 ]
-Access: TypeAlias = Literal["anywhere", "observed", "hidden", "roster"]
+type Access = Literal["anywhere", "observed", "hidden", "roster"]
 
 
 @dataclass(frozen=True)

@@ -41,11 +41,11 @@ def read_view(path: Path, view: str, **equal_to: str | int) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def _typed(cells: Any) -> "pd.Series[Any]":
+def _typed(cells: Any) -> pd.Series[Any]:
     return pd.Series(cells, dtype=object, copy=True).infer_objects()
 
 
-def _joined(parts: "list[pd.Series[Any]]") -> "pd.Series[Any]":
+def _joined(parts: list[pd.Series[Any]]) -> pd.Series[Any]:
     """Chunks differ in type where one holds only NULL, or only whole numbers."""
     if len({part.dtype for part in parts}) == 1:
         return pd.concat(parts, ignore_index=True)

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.records import LOG_COLUMNS
 from outreach_abm.store.database import LOCK_WAIT_S, require_ours
 from outreach_abm.store.views import RUN_COLUMNS, quote
 
-Kind: TypeAlias = Literal["whole", "number", "text"]
-Chunk: TypeAlias = Sequence[Sequence[Any]]
+type Kind = Literal["whole", "number", "text"]
+type Chunk = Sequence[Sequence[Any]]
 
 CHUNK_ROWS = 20_000
 

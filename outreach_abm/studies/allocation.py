@@ -1,7 +1,6 @@
 """Known chances of randomization, from `--probability` or from a run's own record."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.scenario.cells import read_number
 from outreach_abm.studies.smart_data import Smart, listed
 
-Probability: TypeAlias = float | str | Sequence[float | str]
+type Probability = float | str | Sequence[float | str]
 
 _PLACE = Place("--probability")
 _SURPRISING_Z = 3.29

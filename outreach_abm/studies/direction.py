@@ -1,8 +1,8 @@
 """Whether more of a metric is good or bad."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Better: TypeAlias = Literal["higher", "lower"]
+Better = Literal["higher", "lower"]
 
 _HIGHER = ("adherence", "responded", "service_level", "reached", "reached_in_target")
 _LOWER = (

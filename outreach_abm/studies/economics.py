@@ -176,7 +176,7 @@ def _stored(database: str | Path, study: int | None) -> _Source:
     return _Source(
         metrics.pivot(index=_RUN, columns="metric", values="value").astype(float),
         read_view(path, "flags", study=study),
-        list(map(arm_key, oracles["variant"], oracles["policy"])),
+        list(map(arm_key, oracles["variant"], oracles["policy"], strict=True)),
         path,
         study,
         (f"Study {study} was not finished.",) if pd.isna(summary) else (),
@@ -190,13 +190,13 @@ def _only(runs: pd.DataFrame, level: str, names: Sequence[str]) -> pd.DataFrame:
     return runs[held.isin(names)] if names else runs
 
 
-def _wide(metric: "pd.Series[float]") -> pd.DataFrame:
+def _wide(metric: pd.Series[float]) -> pd.DataFrame:
     """A row for each replication and a column for each strategy."""
     arms = metric.groupby(level=["variant", "policy"])
     return pd.DataFrame({arm_key(*runs.index[0][:2]): runs.droplevel([0, 1]) for _, runs in arms})
 
 
-def _paired(totals: "pd.Series[float]", outcome: str) -> tuple[pd.DataFrame, list[str]]:
+def _paired(totals: pd.Series[float], outcome: str) -> tuple[pd.DataFrame, list[str]]:
     """The strategies that have the outcome, in the replications that they all have."""
     wide, notices = _wide(totals), []
     if lacking := [key for key in wide.columns if wide[key].isna().all()]:
@@ -254,5 +254,7 @@ def _worths(rows: Sequence[dict[str, Any]], worth: float | None) -> list[float]:
 
 def _flag_notices(flags: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     flags = flags.drop_duplicates(["variant", "policy", "kind", "channel"])
-    raised = zip(map(arm_key, flags["variant"], flags["policy"]), flags["message"], strict=True)
+    raised = zip(
+        map(arm_key, flags["variant"], flags["policy"], strict=True), flags["message"], strict=True
+    )
     return [f"! {key}: {message}" for key, message in raised if key in keys]

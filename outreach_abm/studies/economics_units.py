@@ -27,7 +27,7 @@ class Outcome:
 
     better: Better
     unit: str
-    totals: "pd.Series[float]"
+    totals: pd.Series[float]
     notices: tuple[str, ...] = ()
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from math import exp
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from outreach_abm.studies.excursion_rows import (
 )
 from outreach_abm.studies.trial_data import Data, Exclusion, RunOptions, TrialData, is_database
 
-Method: TypeAlias = Literal["wcls", "emee"]
+Method = Literal["wcls", "emee"]
 
 _MOST_CATEGORIES = 50
 _UNLIKELY = 5  # Standard errors.

@@ -198,7 +198,7 @@ class _RunColumns:
         )
 
 
-def _categories(values: "pd.Series[Any]") -> Categories:
+def _categories(values: pd.Series[Any]) -> Categories:
     codes, labels = pd.factorize(values)
     texts = tuple(map(str, labels))
     if (codes < 0).any() and "" not in texts:

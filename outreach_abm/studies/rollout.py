@@ -222,10 +222,10 @@ def _summary(design: _Design) -> dict[str, Any]:
     rollouts = {action: arm.frame() for action, arm in design.rollouts.items()}
     against, outcome = by_arm.actions[0], by_arm.outcome
 
-    def own(runs: pd.DataFrame, action: str, name: str = outcome) -> "pd.Series[float]":
+    def own(runs: pd.DataFrame, action: str, name: str = outcome) -> pd.Series[float]:
         return runs[by_arm.metric(name, action)]
 
-    def mean(runs: "pd.Series[float]") -> Estimate:
+    def mean(runs: pd.Series[float]) -> Estimate:
         return estimate(np.asarray(runs, np.float64))
 
     effects = {}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import count, pairwise, takewhile
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from outreach_abm.studies.trial_data import (
     load_trial,
 )
 
-Names: TypeAlias = str | Sequence[str]
+type Names = str | Sequence[str]
 
 MAX_STAGES = 12
 MAX_LEVELS = 20

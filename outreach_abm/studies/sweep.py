@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple, TypeAlias, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import pandas as pd
 
@@ -22,7 +22,7 @@ from outreach_abm.studies.what_if import WhatIf, label
 
 MAX_POINTS = 5_000
 
-Vary: TypeAlias = Sequence[str] | Mapping[str, object]
+type Vary = Sequence[str] | Mapping[str, object]
 
 
 class Point(NamedTuple):

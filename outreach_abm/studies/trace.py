@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from math import inf, isfinite
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -21,9 +21,9 @@ from outreach_abm.store.reader import read_view
 from outreach_abm.store.views import RUN_COLUMNS
 from outreach_abm.studies.trace_reasons import follow_ups, reasons
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 # The minute, the place among what happens in that instant, and the place in the log.
-When: TypeAlias = tuple[float, float, float]
+type When = tuple[float, float, float]
 
 MOST_STORIES = 12
 _ADVANCE, _DECIDE, _ORDER, _EFFECT, _FOLLOW_UP = range(5)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from outreach_abm.store import logged_run
 from outreach_abm.store.logged_run import LoggedRun, choose_run
 from outreach_abm.store.reader import read_view
 
-Data: TypeAlias = str | Path | pd.DataFrame
+type Data = str | Path | pd.DataFrame
 
 _ROWS_NAMED = 5
 # "none" is an arm, and never a gap.
@@ -58,7 +58,7 @@ class _FrameColumns:
     def has(self, name: str) -> bool:
         return bool(self._positions(name))
 
-    def _series(self, name: str) -> "pd.Series[float]":
+    def _series(self, name: str) -> pd.Series[float]:
         found = self._positions(name)
         if len(found) > 1:
             problem = f'has {len(found)} columns named "{name}"; rename all but one'
@@ -232,7 +232,7 @@ def load_trial(data: Data, names: Sequence[str], **run: Unpack[RunOptions]) -> T
     return TrialData(read_table(Path(data), Place(), names), str(data))
 
 
-def _ever_responded(run: LoggedRun, patients: "pd.Series[int]") -> Floats:
+def _ever_responded(run: LoggedRun, patients: pd.Series[int]) -> Floats:
     """By the run's end. Leaving out only the dropouts who had not responded would inflate it."""
     responses = read_view(run.path, "events", kind="response", **run.key)
     return np.isin(patients, responses["patient"]).astype(np.float64)

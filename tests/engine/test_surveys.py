@@ -146,7 +146,6 @@ def test_features_in_a_run_equal_those_from_its_log():
         model.run_until_phase(times_ms[-1], 1_000)
         frame = Frame(rows, now_ms=times_ms[-1])
         tables.append(model.cohort.surveys.feature_table(["check", "place"], frame, 0))
-    model.release()
 
     run = simulate(BASE, NOISY)
     log = run.surveys.assign(ms=(run.surveys.time_min * 60_000).astype(int))
@@ -171,7 +170,6 @@ def test_features_worked_by_hand():
     model = OutreachModel(load(BASE, survey(completed="not (day == 1 and hour == 8)")))
     model.run_until_phase(now_ms := 57 * 3_600_000, 1_000)  # Answers so far: 8, 20, 30 and 28.
     table = model.cohort.surveys.feature_table(["check"], Frame(np.arange(1), now_ms=now_ms), 0)
-    model.release()
     found = {
         f.name: value for f, value in zip(feature_list({"": ["mood"]}), table[:, 0], strict=True)
     }

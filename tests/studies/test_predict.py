@@ -98,7 +98,6 @@ def test_features_for_fitting_equal_those_in_the_run(diary):
         model.run_until_phase(now_ms, 1_000)
         live = model.cohort.surveys.feature_table(["check", "place"], Frame(rows, now_ms=now_ms), 0)
         np.testing.assert_array_equal(diary.feature_table(rows, np.full(40, now_ms)), live)
-    model.release()
 
 
 def test_nobody_is_scored_by_a_model_that_learned_from_them(diary, monkeypatch):

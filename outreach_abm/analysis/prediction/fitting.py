@@ -1,7 +1,7 @@
 """Fit a forecast with scikit-learn, and keep it as data."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import logit
@@ -18,7 +18,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier  # noqa: E402
 from sklearn.linear_model import LogisticRegression  # noqa: E402
 from threadpoolctl import ThreadpoolController  # noqa: E402
 
-Learner: TypeAlias = Literal["boosted", "logistic"]
+Learner = Literal["boosted", "logistic"]
 
 # One person's windows are much alike, so the training sample grows with the people.
 _POSITIVE_EACH, _NEGATIVE_EACH, _AS_FOR_PEOPLE = 8, 12, 150

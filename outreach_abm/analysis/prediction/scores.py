@@ -88,9 +88,9 @@ class Scores:
             "windows": float(totals.sum()),
             "positive_share": ratio(totals[:, 1].sum(), totals.sum()),
             "auroc": ratio(
-                (hits * (misses.cumsum() - misses / 2)).sum(), hits.sum() * misses.sum()
+                (hits * (misses.cumsum() - misses / 2)).sum(), int(hits.sum() * misses.sum())
             ),
-            "within_person_auroc": ratio(np.nansum(own), (~np.isnan(own)).sum()),
+            "within_person_auroc": ratio(np.nansum(own), int((~np.isnan(own)).sum())),
             **self._alarms(people, self._limit(people) if limit is None else limit),
             "mean_forecast": ratio((weights * chances).sum(), weights.sum()),
             "brier": ratio((weights * (chances - positive) ** 2).sum(), weights.sum()),

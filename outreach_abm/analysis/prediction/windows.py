@@ -62,7 +62,7 @@ class Windows(NamedTuple):
     positive: Flags
     weights: Floats
 
-    def only(self, which: Ints | Flags) -> "Windows":
+    def only(self, which: Ints | Flags) -> Windows:
         return Windows(*(column[which] for column in self))  # type: ignore[arg-type]
 
 

@@ -6,7 +6,7 @@ through `wiring.cell`.
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from outreach_abm.core.arrays import Ints
 from outreach_abm.core.compiler import constant
 from outreach_abm.core.units import NEVER_MS
 
-Address: TypeAlias = int  # Of an array that Python keeps alive; a column has an item per patient.
-Callback: TypeAlias = int  # The `id` of a function that Python keeps alive, or 0.
+type Address = int  # Of an array that Python keeps alive; a column has an item per patient.
+type Key = np.uint64 | int  # Of a stream of draws.
+type Callback = int  # The `id` of a function that Python keeps alive, or 0.
 
-_Row = TypeVar("_Row", covariant=True)
 
 # Heaps that every run has. No node is in heap 0.
 BUSY, EXPIRING, FIRST_OWN_HEAP = map(constant, (1, 2, 3))
@@ -27,10 +27,10 @@ END = 0  # The kind that closes a list of marks or effects.
 TAPE_ROWS = 8_200  # At a power of two, the columns would compete for one line of the cache.
 
 
-class Table(Protocol[_Row]):
+class Table[Row](Protocol):
     """A NumPy array of records."""
 
-    def __getitem__(self, number: int, /) -> _Row: ...
+    def __getitem__(self, number: int, /) -> Row: ...
 
     def __len__(self) -> int: ...
 
@@ -100,8 +100,8 @@ class Channel:
     answer: int = 0
     needs: int = 0
     # Draws.
-    answer_key: np.uint64 | int = 0
-    tie_key: np.uint64 | int = 0
+    answer_key: Key = 0
+    tie_key: Key = 0
     orders_had: Address = 0
     attempts_had: Address = 0
     luck: Address = 0
@@ -207,8 +207,8 @@ class Effect:
     column: Address = 0
     timing: Address = 0  # When each patient's fatigue was set, or a fading effect's period.
     half_life_ms: float = 0.0
-    key: np.uint64 | int = 0
-    call_in_key: np.uint64 | int = 0
+    key: Key = 0
+    call_in_key: Key = 0
     happen: Callback = 0
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class FittedForecast:
-    def __init__(self, spec: schema.Forecast, cohort: "Cohort", scenario: schema.Scenario) -> None:
+    def __init__(self, spec: schema.Forecast, cohort: Cohort, scenario: schema.Scenario) -> None:
         assert spec.fitted is not None
         self._model, self._cohort = spec.fitted, cohort
         self._first_weekday = scenario.start.weekday()
@@ -69,7 +69,7 @@ class ChosenForecast:
     """
 
     def __init__(
-        self, name: str, spec: schema.Forecast, cohort: "Cohort", onsets: tuple[Ints, Ints]
+        self, name: str, spec: schema.Forecast, cohort: Cohort, onsets: tuple[Ints, Ints]
     ) -> None:
         self._name, self._spec, self._cohort = name, spec, cohort
         self._rows, self._onset_ms = onsets

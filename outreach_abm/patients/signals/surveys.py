@@ -24,7 +24,7 @@ class _Survey:
         self.name, self.spec = name, spec
         self.answers = Series(size, len(spec.items), KEEP_MS)
 
-    def bind(self, cohort: "Cohort") -> None:
+    def bind(self, cohort: Cohort) -> None:
         scope, spec, purpose = cohort.scope, self.spec, f"surveys/{self.name}"
         self.completed = scope.bind(spec.completed, f"{purpose}/completed")
         self.skips_day = scope.bind(spec.skips_day, f"{purpose}/skips_day")
@@ -37,7 +37,7 @@ class Surveys:
     """A lapse stays unknown until the next completed survey that is not passive."""
 
     def __init__(
-        self, cohort: "Cohort", surveys: Mapping[str, schema.Survey], journal: Journal
+        self, cohort: Cohort, surveys: Mapping[str, schema.Survey], journal: Journal
     ) -> None:
         self._cohort, self._journal = cohort, journal
         scope = cohort.scope

@@ -9,6 +9,7 @@ from math import log
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from outreach_abm.core.arrays import Floats, Ints, OneOrMany
 
@@ -92,7 +93,7 @@ class Family:
         attention += self.step[patterns]
         np.minimum(attention, 1, out=attention)
 
-    def best_cycle(self, stakes: Floats, attention: Floats) -> Cycle:
+    def best_cycle(self, stakes: Floats, attention: NDArray[np.float32]) -> Cycle:
         """By model: its chance times the effect that it implies, and the attention now."""
         edges = np.cumsum(stakes)
         models = edges.searchsorted((np.arange(_PLAN_MODELS) + 0.5) / _PLAN_MODELS * edges[-1])

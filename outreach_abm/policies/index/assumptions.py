@@ -53,7 +53,7 @@ class Assumptions:
             return lambda frame: frame.of(self.believed[reference]), False
         return None
 
-    def expect(self, expression: Expression, most: float = 1.0) -> "Expected":
+    def expect(self, expression: Expression, most: float = 1.0) -> Expected:
         """Values are kept from 0 to `most`, since a belief may stray where the truth cannot."""
         found = {name: self._stand_in(name) for name in expression.references}
         stand_ins = {name: stand_in for name, stand_in in found.items() if stand_in}

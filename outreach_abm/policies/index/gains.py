@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from functools import reduce
 from math import log
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from outreach_abm.scenario.evaluation import Frame
 # The days ahead, in stretches that are each judged by one day. Single precision is ample.
 _EDGES = np.array([[0], [1], [4], [12], [32], [90], [240]], np.float32)
 _AHEAD = np.sqrt(_EDGES[:-1] * _EDGES[1:])
-_Effect = TypeVar("_Effect", bound=Fading)
 
 
 class Spells:
@@ -124,12 +122,12 @@ class Gains:
         return doses
 
 
-def _strongest_ahead(levels: Mapping[_Effect, Floats]) -> OneOrMany:
+def _strongest_ahead[Effect: Fading](levels: Mapping[Effect, Floats]) -> OneOrMany:
     ahead = (_fading(effect) * by.astype(np.float32) for effect, by in levels.items())
     return reduce(np.maximum, ahead, np.zeros_like(_AHEAD))
 
 
-def _worth_renewing(new: Mapping[_Effect, Floats]) -> OneOrMany:
+def _worth_renewing[Effect: Fading](new: Mapping[Effect, Floats]) -> OneOrMany:
     """The share of an ease's or protection's gain that renewing it later would not bring anyway.
 
     With a part q of a fading effect left, renewal adds 1 - q of a fresh one's doses if it is the

@@ -1,7 +1,7 @@
 """The page of a `staff` search."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from outreach_abm.report.charts import Axis, add_points, exactly, scaled, styles_for
 from outreach_abm.report.measures import measure_named
@@ -32,7 +32,7 @@ from outreach_abm.report.staffing import ALSO_SHOWN, headline, is_idle, points_o
 from outreach_abm.store.stored_study import Runs, StoredStudy
 from outreach_abm.studies.staff.verdict import is_overload
 
-Json: TypeAlias = Mapping[str, Any]
+type Json = Mapping[str, Any]
 
 _MOST_CHARTS = 6
 

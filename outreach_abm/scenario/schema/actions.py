@@ -1,6 +1,6 @@
 """The `actions` and `scheduled` sections."""
 
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
@@ -11,7 +11,7 @@ from outreach_abm.scenario.schema import fields as f
 from outreach_abm.scenario.schema.base import Settings, only_one, reads
 from outreach_abm.scenario.schema.channels import Retry
 
-Upon: TypeAlias = Literal["reached", "responded", "unanswered", "exhausted", "expired"]
+Upon = Literal["reached", "responded", "unanswered", "exhausted", "expired"]
 
 
 class Ease(Settings):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -124,7 +124,7 @@ class CallChannel(_Channel):
             given["shifts"] = (Shift(staff=staff, place=node.place),)
 
 
-Channel: TypeAlias = MessageChannel | CallChannel
+Channel = MessageChannel | CallChannel
 
 
 def read_channel(node: Node, context: Context) -> Channel:

@@ -1,7 +1,7 @@
 """Callers who ring a channel."""
 
 import math
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import Field
 
@@ -14,7 +14,7 @@ from outreach_abm.scenario.schema import fields as f
 from outreach_abm.scenario.schema.base import Settings, given_keys, reads
 
 # Callers an hour, as `rates[weekday][hour]`.
-Rates: TypeAlias = tuple[tuple[float, ...], ...]
+Rates = tuple[tuple[float, ...], ...]
 
 MAX_PER_HOUR = 1_000_000
 

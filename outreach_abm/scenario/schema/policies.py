@@ -1,7 +1,7 @@
 """The `policies` section. A new kind of controller is one class, added to `Controller`."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import Field
 
@@ -363,7 +363,7 @@ class Custom(_Controller):
     settings: Annotated[dict[str, Any], reads(values.named(_setting))] = Field({})
 
 
-Controller: TypeAlias = (
+Controller = (
     NoOutreach
     | Random
     | Tailored

@@ -24,7 +24,7 @@ class Overlap:
     possible: Floats
 
     @classmethod
-    def of(cls, log: Decisions, policy: TargetPolicy) -> "Overlap":
+    def of(cls, log: Decisions, policy: TargetPolicy) -> Overlap:
         # A run's actions are exact names, and a table's were typed.
         exact = {*log.action.labels, *log.possible} if log.day is not None else set()
 

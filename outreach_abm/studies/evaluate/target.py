@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import isfinite
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from outreach_abm.scenario.schema import NO_ACTION
 from outreach_abm.scenario.tables import quote
 from outreach_abm.studies.logged_decisions import Decisions, action_key, expression_of
 
-Target: TypeAlias = str | Mapping[str, float] | Sequence[str]
+type Target = str | Mapping[str, float] | Sequence[str]
 
 MOST_ACTIONS = 200
 _OPTION = "--target"

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import isnan
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,7 @@ _RESPONSES = ("no response", "response")
 _PLACE = Place("--regimes")
 
 # The arm for each history: the earlier arms, and what was seen after each.
-Choices: TypeAlias = dict[tuple[tuple[str, ...], tuple[str, ...]], str]
+type Choices = dict[tuple[tuple[str, ...], tuple[str, ...]], str]
 
 
 class Paths(NamedTuple):
@@ -179,8 +179,8 @@ def _design(stages: Sequence[StagePlan], paths: Paths) -> Group:
         )
 
     return find_design(
-        list(map(Categories, paths.arms, map(_arm_names, stages))),
-        list(map(Categories, paths.seen[1:], map(histories, stages[1:]))),
+        list(map(Categories, paths.arms, map(_arm_names, stages), strict=True)),
+        list(map(Categories, paths.seen[1:], map(histories, stages[1:]), strict=True)),
     )
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,11 +12,10 @@ from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.studies.smart_data import Names, Smart, listed
 from outreach_abm.studies.trial_data import is_missing
 
-ByStage: TypeAlias = Names | Mapping[str, Names]
+type ByStage = Names | Mapping[str, Names]
 # The columns of a product. Most terms have one.
-Term: TypeAlias = tuple[str, ...]
+type Term = tuple[str, ...]
 
-_T = TypeVar("_T")
 
 EVERY_STAGE = ""
 
@@ -116,5 +114,5 @@ def rows_of(groups: Sequence[Group]) -> Ints:
     return np.concatenate([np.empty(0, np.int64), *(group.rows for group in groups)])
 
 
-def _distinct(items: Iterable[_T]) -> list[_T]:
+def _distinct[T](items: Iterable[T]) -> list[T]:
     return list(dict.fromkeys(items))

@@ -137,7 +137,7 @@ class _Question:
         arm: Arm,
         channel: str,
         allowed: Sequence[Allowed],
-        demand: "Demand",
+        demand: Demand,
         notices: list[str],
         first: int,
         most: int,
@@ -187,8 +187,8 @@ class _Question:
         return result
 
     def _confirm(
-        self, finalists: Iterable["Counts"], targets: Sequence[Target], covering: "Covering"
-    ) -> tuple["Counts | None", Verdict | None]:
+        self, finalists: Iterable[Counts], targets: Sequence[Target], covering: Covering
+    ) -> tuple[Counts | None, Verdict | None]:
         """The first that passes on replications of its own, and its verdict or else the last."""
         winner, verdict = None, None
         for turn, counts in enumerate(finalists):
@@ -206,7 +206,7 @@ class _Question:
                 break  # A dearer rota cannot repair a limit on cost.
         return winner, verdict
 
-    def _describe(self, result: CheapestRota, counts: "Counts", cost: float) -> None:
+    def _describe(self, result: CheapestRota, counts: Counts, cost: float) -> None:
         result.rows, result.cost = self._rows(counts, as_written=True), cost
         names = {" ".join(str(r["name"]).casefold().split()) for r in result.rows if "name" in r}
         result.staff = len(names) + sum(int(r["staff"]) for r in result.rows if "name" not in r)
@@ -221,7 +221,7 @@ class _Question:
             for (channel, _), messages in raised.items()
         ] + expiry_warnings(arm, result.verdict)
 
-    def _rules(self) -> tuple["Covering", list[Target]]:
+    def _rules(self) -> tuple[Covering, list[Target]]:
         """What keeps a rota from looking good by hiding its callers or stranding its patients."""
         from outreach_abm.analysis.covering import Covering
 
@@ -246,22 +246,22 @@ class _Question:
                 guards.append(Target(metric, "<=", 0))
         return Covering(demand.costs, demand.most, floors), guards
 
-    def _erlang(self, goals: Sequence[Target], covering: "Covering") -> "Counts | None":
+    def _erlang(self, goals: Sequence[Target], covering: Covering) -> Counts | None:
         """The textbook rota, where there is one: Erlang C for each hour, and then covering."""
         metric = f"{self._channel}.inbound.service_level".casefold()
         levels = [g.limit for g in goals if g.metric.casefold() == metric and g.wants_more]
         needs = self._demand.erlang_needs(max(levels)) if levels and max(levels) < 1 else None
         return covering.cover(needs) if needs and covering.can_cover(needs) else None
 
-    def _one_each(self) -> "Counts":
+    def _one_each(self) -> Counts:
         return tuple(min(1, most) for most in self._demand.most)
 
-    def _rows(self, counts: "Counts", as_written: bool) -> list[Row]:
+    def _rows(self, counts: Counts, as_written: bool) -> list[Row]:
         # Absences are drawn by a shift's position, so the search keeps empty shifts in place.
         pairs = zip(self._allowed, counts, strict=True)
         return [each.row(count) for each, count in pairs if count or not as_written]
 
-    def _arm(self, counts: "Counts", as_written: bool = False) -> Arm:
+    def _arm(self, counts: Counts, as_written: bool = False) -> Arm:
         label = f"{'confirm' if as_written else 'rota'} {','.join(map(str, counts))}"
         if label not in self._arms:
             rows = self._rows(counts, as_written)

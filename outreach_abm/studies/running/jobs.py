@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
-from typing import TypeAlias
 
 from outreach_abm.core.records import RunResult
 from outreach_abm.model import OutreachModel
@@ -17,7 +16,7 @@ from outreach_abm.scenario.schema import Scenario
 from outreach_abm.store.spool import FinishedRun, Spool
 from outreach_abm.store.versions import version_conflict
 
-Metrics: TypeAlias = dict[str, float | None]
+type Metrics = dict[str, float | None]
 
 
 class LogAnalysis(ABC):
@@ -28,7 +27,7 @@ class LogAnalysis(ABC):
 
 
 # Given a finished model and its metrics, the metrics to keep in their place. It must pickle.
-Analysis: TypeAlias = Callable[[OutreachModel, Metrics], Metrics] | LogAnalysis
+type Analysis = Callable[[OutreachModel, Metrics], Metrics] | LogAnalysis
 
 
 @dataclass(frozen=True)
@@ -83,24 +82,21 @@ def simulate(
         log=log,
         population=job.population,
     )
-    try:
-        if after_day is not None:
-            for day in range(1, scenario.days):
-                model.step()
-                after_day(day / scenario.days)
-        result = model.run()
-        if job.analysis is not None:
-            if isinstance(job.analysis, LogAnalysis):
-                assert log is not None
-                metrics = job.analysis(model, result, log)
-            else:
-                metrics = job.analysis(model, result.metrics)
-            # A study that drops the usual metrics has thousands of runs, and no use for each day's.
-            keeps_daily = job.keep_log or result.metrics.keys() <= metrics.keys()
-            result = replace(result, metrics=metrics, daily=result.daily if keeps_daily else {})
-    finally:
-        model.release()
-        _GARBAGE.count(model.cohort.size)
+    if after_day is not None:
+        for day in range(1, scenario.days):
+            model.step()
+            after_day(day / scenario.days)
+    result = model.run()
+    if job.analysis is not None:
+        if isinstance(job.analysis, LogAnalysis):
+            assert log is not None
+            metrics = job.analysis(model, result, log)
+        else:
+            metrics = job.analysis(model, result.metrics)
+        # A study that drops the usual metrics has thousands of runs, and no use for each day's.
+        keeps_daily = job.keep_log or result.metrics.keys() <= metrics.keys()
+        result = replace(result, metrics=metrics, daily=result.daily if keeps_daily else {})
+    _GARBAGE.count(model.cohort.size)
     oracle = scenario.is_oracle(job.policy)
     kept = log if job.keep_log else None
     return FinishedRun(job.variant, job.policy, job.replication, oracle, result, kept)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Literal, TypeAlias, TypedDict, get_args
+from typing import Literal, TypedDict, get_args
 
 from outreach_abm.core.errors import InputError, Place, suggest
 from outreach_abm.patients.agent import PatientAgent
@@ -14,7 +14,7 @@ from outreach_abm.scenario.changes import Changes
 from outreach_abm.scenario.load import Source
 from outreach_abm.studies.running.runner import ShowProgress
 
-Events: TypeAlias = Literal["first", "all", "none"]
+Events = Literal["first", "all", "none"]
 
 
 class SharedOptions(TypedDict, total=False):

@@ -8,14 +8,13 @@ import threading
 import time
 from concurrent.futures import Future
 from pathlib import Path
-from typing import TypeAlias
 
 import loky
 
 from outreach_abm.store.spool import FinishedRun
 from outreach_abm.studies.running.jobs import Job, simulate_batch
 
-Batch: TypeAlias = Future[tuple[list[FinishedRun], float]]
+type Batch = Future[tuple[list[FinishedRun], float]]
 
 # The processes already fill the cores.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -26,7 +26,7 @@ BATCH_S = 0.25  # Short runs travel together, so that sending them costs little 
 _GLANCE_S = 0.1
 
 # Whether to show a bar, or else what to call with the runs done and those asked for so far.
-ShowProgress: TypeAlias = bool | Callable[[float, int], object]
+type ShowProgress = bool | Callable[[float, int], object]
 
 
 class Runner:
@@ -183,7 +183,7 @@ class Runner:
             self._listener(runs_done, self._asked)
 
 
-def _join_cluster(address: str, spool_folder: Path) -> "Cluster":
+def _join_cluster(address: str, spool_folder: Path) -> Cluster:
     require_extra("cluster", "distributed")
     from outreach_abm.studies.running.cluster import Cluster
 

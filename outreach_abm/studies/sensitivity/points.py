@@ -1,7 +1,6 @@
 """Running every policy at chosen values of the assumptions."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from outreach_abm.studies.spans import written
 from outreach_abm.studies.what_if import WhatIf
 
 # The assumptions that differ from the scenario's, with their values. Empty is the baseline.
-Point: TypeAlias = tuple[tuple[Assumption, float], ...]
+type Point = tuple[tuple[Assumption, float], ...]
 
 
 def point_at(values: Iterable[tuple[Assumption, float]]) -> Point:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, floor
-from typing import TypeAlias
 
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.scenario.nodes import Scalar, quote
@@ -20,8 +19,8 @@ _BELIEFS = (
     *("by", "restores", "respond", "chance", "level", "rate_per_day"),
 )
 
-End: TypeAlias = float | str
-Ranges: TypeAlias = Sequence[str] | Mapping[str, tuple[End, End] | str | None]
+type End = float | str
+type Ranges = Sequence[str] | Mapping[str, tuple[End, End] | str | None]
 
 
 @dataclass(frozen=True)

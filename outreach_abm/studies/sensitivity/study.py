@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from numbers import Integral
-from typing import Literal, TypeAlias, Unpack, get_args
+from typing import Literal, Unpack, get_args
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from outreach_abm.studies.sensitivity.ranges import Assumption, Ranges, read_ass
 from outreach_abm.studies.sensitivity.result import Change, Decision, Sensitivity
 from outreach_abm.studies.what_if import WhatIf
 
-Method: TypeAlias = Literal["tornado", "morris", "sobol"]
+Method = Literal["tornado", "morris", "sobol"]
 
 MAX_POINTS = 20_000
 _DEFAULT_SAMPLES = {"morris": 10, "sobol": 128}

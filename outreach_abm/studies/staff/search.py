@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from math import inf
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from outreach_abm.studies.running.arms import Arm
 from outreach_abm.studies.running.study import Study
@@ -18,7 +18,7 @@ from outreach_abm.studies.staff.verdict import FIRST_LOOK, FRESH, Check, Verdict
 # If these are the same with more staff, run by run, the added people had nothing to do.
 _FLOW = ("attempts", "wait_mean_min", "backlog", "inbound.calls", "inbound.wait_mean_min")
 
-Stop: TypeAlias = Literal["no_gain", "worse", "max_staff"]
+type Stop = Literal["no_gain", "worse", "max_staff"]
 
 
 @dataclass(frozen=True)

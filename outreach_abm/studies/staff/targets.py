@@ -69,7 +69,7 @@ class Target:
     def holds(self, value: float) -> bool:
         return bool(_SIGNS[self.sign](value, self.limit))
 
-    def expand(self, metrics: Collection[str]) -> list["Target"]:
+    def expand(self, metrics: Collection[str]) -> list[Target]:
         """One target for each of a run's `metrics` that this names, or else an InputError."""
         wanted = _loose(self.metric)
         if self.metric in metrics:

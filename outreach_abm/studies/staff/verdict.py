@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from outreach_abm.studies.running.arms import Arm
 from outreach_abm.studies.running.study import Study
 from outreach_abm.studies.staff.targets import Target
 
-Status: TypeAlias = Literal["met", "unmet", "close"]
+type Status = Literal["met", "unmet", "close"]
 
 # A search numbers its replications from 0, and its confirmation from here.
 FRESH = 1_000_000

@@ -66,8 +66,4 @@ def check(
 
 
 def _try_first_day(arm: Arm, plugins: Sequence[Plugin]) -> None:
-    model = OutreachModel(arm.scenario, arm.policy, plugins=plugins)
-    try:
-        model.step()
-    finally:
-        model.release()
+    OutreachModel(arm.scenario, arm.policy, plugins=plugins).step()

@@ -66,14 +66,11 @@ class _Meter:
 
     def run(self) -> list[Load]:
         model = self._model
-        try:
-            while model.running and not self._has_enough():
-                model.step()
-                self._drain()
-            model.board.finish()
-            model.board.journal.drain()
-        finally:
-            model.release()
+        while model.running and not self._has_enough():
+            model.step()
+            self._drain()
+        model.board.finish()
+        model.board.journal.drain()
         return [load for name in model.board.channels for load in self._loads(name)]
 
     def _has_enough(self) -> bool:

@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
+FUZZ_SECONDS ?= 40
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
 # Tests run in parallel, where BLAS threads only get in each other's way.
 export OPENBLAS_NUM_THREADS ?= 1
 
-.PHONY: demo docs test lint test-fast test-slow install
+.PHONY: demo docs test lint test-fast test-slow fuzz install
 
 demo: $(INSTALLED)
 	$(BIN)/outreach run clinic
@@ -27,6 +28,12 @@ test-fast: $(INSTALLED)
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -n 2 -m slow
+
+fuzz: $(INSTALLED)
+	for parser in expressions durations weekdays hours targets; do \
+	  $(BIN)/python tests/fuzz_parsers.py $$parser -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
+	  || exit 1; \
+	done
 
 install: $(INSTALLED)
 

@@ -106,9 +106,12 @@ class Calendar:
         if target.kind == "open":
             return hours.deadline(target.amount, latest=inclusive)
         origin = np.datetime64(self.start)
-        holidays = origin + np.array(sorted(self.closed), np.int64)
+        holidays = origin + np.array(sorted(self.closed), "timedelta64[D]")
         due = np.busday_offset(
-            origin + np.array(self.days), target.amount, roll="backward", holidays=holidays
+            origin + np.array(self.days, "timedelta64[D]"),
+            target.amount,
+            roll="backward",
+            holidays=holidays,
         )
         table = ((due - origin).astype(np.int64) + 1) * DAY_MS - inclusive
         return lambda ordered_ms: table[ordered_ms // DAY_MS - self.days.start]

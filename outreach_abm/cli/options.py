@@ -1,6 +1,7 @@
 """Arguments and options that commands share. Imports nothing heavy, so that help is quick."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from enum import Enum, StrEnum
 from functools import wraps
@@ -104,8 +105,10 @@ def _shared_options(
 
 def simulates(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the shared options. They arrive as one `Options`, its first parameter."""
-    shared = inspect.signature(_shared_options).parameters
-    own = list(inspect.signature(command).parameters.values())[1:]
+    shared = inspect.signature(_shared_options, annotation_format=Format.FORWARDREF).parameters
+    own = list(inspect.signature(command, annotation_format=Format.FORWARDREF).parameters.values())[
+        1:
+    ]
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
 
     @wraps(command)

@@ -17,7 +17,6 @@ NOT_RUN = {
     r"pip install |make test": ".ci/run installs the package and runs the checks",
     r"outreach run clinic +#": ".ci/run runs it, after each kind of install",
     r"python -m benchmarks": "they take minutes, and need a checkout and a quiet machine",
-    r"python .*fuzz_parsers": "it needs a checkout and a fuzzer; test_parsers.py is the quick form",
     r"dask |outreach .* --cluster ": "they need other machines; test_cluster.py uses a local one",
     r"outreach .*(Ctrl-C|--resume)": "somebody must interrupt it, as test_resume.py does",
     r"outreach app\b": "it serves until it is stopped; the browser tests start and drive it",

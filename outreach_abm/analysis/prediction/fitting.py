@@ -62,7 +62,7 @@ def _logistic(values: Floats, positive: Flags) -> tuple[Linear, float]:
     scales = centered.std(axis=0)
     scales[scales < 1e-9] = np.inf
     # The penalty is strong because one person's windows are far from independent.
-    estimator = LogisticRegression(C=0.003, max_iter=1_000)
+    estimator = LogisticRegression(alpha=1 / 0.003, max_iter=1_000)
     estimator.fit(centered / scales, positive)
     weights = estimator.coef_[0] / scales
     return Linear(centers=centers.tolist(), weights=weights.tolist()), estimator.intercept_[0]

@@ -86,7 +86,7 @@ class Scores:
         return {
             "people": float(np.count_nonzero(totals.sum(axis=1))),
             "windows": float(totals.sum()),
-            "positive_share": ratio(totals[:, 1].sum(), totals.sum()),
+            "positive_share": ratio(int(totals[:, 1].sum()), int(totals.sum())),
             "auroc": ratio(
                 (hits * (misses.cumsum() - misses / 2)).sum(), int(hits.sum() * misses.sum())
             ),

@@ -200,7 +200,7 @@ def _add_arrivals(result: Calibration, arrival_ms: Floats) -> None:
         "calls": len(arrival_ms),
         "first": str(first),
         "last": str(last),
-        "left_out": [str(first + int(day)) for day in counted.days_left_out],
+        "left_out": [str(first + np.timedelta64(int(day), "D")) for day in counted.days_left_out],
         "per_day": {day: float(np.nansum(row)) for day, row in covered.items()},
     }
     if dates := result.arrival["left_out"]:

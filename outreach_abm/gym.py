@@ -115,7 +115,11 @@ class OutreachEnv(gymnasium.Env[Observation, NDArray[np.int64]]):
         """The last step is truncated, and its info holds the run's `metrics`."""
         if not 0 <= self._now_ms < self._end_ms:
             raise gymnasium.error.ResetNeeded("no episode is under way; call reset()")
-        learner, chosen = self._learner, np.asarray(action)
+        learner = self._learner
+        try:
+            chosen = np.asarray(action)
+        except ValueError:  # It is ragged.
+            chosen = np.zeros(0, np.int64)
         if chosen not in self.action_space:
             raise InputError(
                 f"an action is {self.model.cohort.size} whole numbers, one for each patient, "

@@ -52,6 +52,8 @@ class OutreachModel(mesa.Model[Any, Any]):
         population: Population | None = None,
         plugins: Sequence[str | Path | Plugin] = (),
     ) -> None:
+        if replication < 0:
+            raise InputError(f"the replication is {replication}; give a whole number from 0")
         # Mesa's own generators are for users' agents; the engine draws by key.
         super().__init__(rng=np.random.default_rng([scenario.seed, replication]))
         self.policy = next(iter(scenario.policies)) if policy is None else policy

@@ -102,6 +102,11 @@ class Team(Channel):
         )
         self.line.start(self._cell)
 
+    def caught_up_since(self, from_ms: int) -> bool:
+        """Whether it has run out of work, so that all the orders left were waiting for a retry."""
+        may_hold = self.limits or any(action.record.hours for action in self.actions.values())
+        return not may_hold and self._cell("caught_up_ms")[0] >= from_ms
+
     def _wake(self, now_ms: int) -> None:
         self._wake_ms[0] = min(self._wake_ms[0], now_ms)
         self._board.wake(now_ms)

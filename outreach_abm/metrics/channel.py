@@ -12,10 +12,10 @@ from outreach_abm.channels.team import Team
 from outreach_abm.core.arrays import Flags, Floats, Ints, OneOrMany
 from outreach_abm.core.journal import CHUNK_ROWS
 from outreach_abm.core.records import Flag
-from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, NEVER_MS
+from outreach_abm.core.units import DAY_MS, HOUR_MS, MINUTE_MS, NEVER_MS, WEEK_MS
 from outreach_abm.metrics import tally, waits
 from outreach_abm.metrics.groups import Grouping, Metrics, ratio
-from outreach_abm.metrics.overload import MOST_EXPIRING, is_growing
+from outreach_abm.metrics.overload import MOST_EXPIRING, is_growing, is_slight
 from outreach_abm.scenario import schema
 
 _ENDINGS = (Outcome.REACHED, Outcome.UNREACHED, Outcome.EXPIRED, Outcome.CANCELED)
@@ -168,9 +168,15 @@ class ChannelAccount:
             "staff_hours": paid / HOUR_MS,
         }
 
+    def _orders_pile_up(self) -> bool:
+        backlog, orders, team = self.daily["backlog"], self.daily["orders"], self._channel
+        # Retries can take weeks to find their level, though the team keeps up.
+        keeps_up = isinstance(team, Team) and team.caught_up_since(self._end_ms - WEEK_MS)
+        return is_growing(backlog, orders) and not (keeps_up and is_slight(backlog, orders))
+
     def flags(self, metrics: Metrics) -> list[Flag]:
         flags, daily = [], self.daily
-        if is_growing(daily["backlog"], daily["orders"]) or (
+        if self._orders_pile_up() or (
             self._takes_calls and is_growing(self._callers_waiting, daily["inbound.calls"])
         ):
             message = "the backlog is still growing at the end, so waits depend on the run's length"

@@ -33,6 +33,11 @@ def is_growing(backlog: Floats, arrivals: Floats) -> bool:
     return slow_growth > _by_chance(arrivals, half) and growth / lag >= slow_growth / half / 2
 
 
+def is_slight(backlog: Floats, arrivals: Floats) -> bool:
+    """Whether the last of two weeks or more added under a tenth of its arrivals to the backlog."""
+    return len(backlog) >= 14 and bool(backlog[-1] - backlog[-8] < arrivals[-7:].sum() / 10)
+
+
 def _growth(backlog: Floats, lag: int) -> float:
     before = backlog[-2 * lag : -lag]
     last = backlog[-len(before) :]

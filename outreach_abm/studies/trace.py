@@ -177,7 +177,9 @@ def _entries(run: LoggedRun, patient: int) -> Iterator[tuple[When, str, Row]]:
             causes[action, start_min] = start_min, turn, at
             yield causes[action, start_min], "contact", row
         elif row["end_min"] is not None:
-            yield (row["end_min"], turn, at), "closed", row
+            # An older order expires before anything else happens at that instant.
+            is_first = row["outcome"] == "expired" and ordered_min < row["end_min"]
+            yield (row["end_min"], _ADVANCE - 1 if is_first else turn, at), "closed", row
         else:
             yield (_end_min(run), _FOLLOW_UP + 1, at), "waiting", row
 

@@ -350,3 +350,22 @@ def test_callers_come_only_while_someone_is_on_shift():
     run = simulate(LINE, "{days: 2, scheduled: null}", line)
     assert run.inbound.time_min.between(9 * HOUR, 17 * HOUR, inclusive="left").all()
     assert run.metrics["human.inbound.calls"] == approx(4000, abs=4 * 4000**0.5)
+
+
+@pytest.mark.parametrize(("talk_time", "is_flagged"), [("1 min", False), ("7 min", True)])
+def test_retries_that_pile_up_are_overload_only_if_the_team_never_catches_up(talk_time, is_flagged):
+    # Of 220 orders a day, 11 go unanswered and stay for the rest of the run. The other 209 take
+    # 1,463 minutes at 7 each, which is just over a day.
+    keys = {"talk_time": talk_time, "no_answer_time": "0 min", "answer": "patient // 28 % 20 > 0"}
+    run = simulate(
+        LINE,
+        {"channels": {"human": keys | {"retry": {"attempts": 2, "after": "60 days"}}}},
+        """
+        days: 28
+        population: {size: 6160}
+        scheduled: null
+        policies: {only: {kind: random, actions: [call], who: patient % 28 == day}}
+        """,
+    )
+    assert run.daily["human.backlog"][-1] - run.daily["human.backlog"][-8] >= 77
+    assert ("backlog_growing" in run.flags) == is_flagged

@@ -81,6 +81,8 @@ def offer_work(desk: Desk, team: Channel, now_ms: int) -> int:
         else:
             number, member = _best_order(desk, team)
             if not number:
+                if _is_caught_up(desk, team):
+                    team.caught_up_ms = now_ms
                 return min(team.duty_ends_ms, due_ms(desk, team.held), int(arrived_ms))
             if not pick(desk, team.first_worker + member, number, now_ms):
                 continue
@@ -108,6 +110,16 @@ def _best_order(desk: Desk, team: Channel) -> tuple[int, int]:
             if member >= 0:
                 best, taker = number, member
     return best, taker
+
+
+@compiled
+def _is_caught_up(desk: Desk, team: Channel) -> bool:
+    # A team's heaps of ready orders are numbered one after another.
+    count = 2 * team.lanes + team.workers if team.worker_of else team.lanes
+    ready = 0
+    for heap in range(team.first_lane, team.first_lane + count):
+        ready |= desk.heaps[heap].first
+    return not ready
 
 
 @compiled

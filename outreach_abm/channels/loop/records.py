@@ -139,6 +139,7 @@ class Channel:
     duty_ends_ms: int = 0
     change_duty: Callback = 0
     started_ms: int = 0  # The length of the calls begun since duty last changed.
+    caught_up_ms: int = -NEVER_MS  # When somebody was last idle with no order ready for anybody.
     without_skill: Address = 0
     worker_of: Address = 0  # Whose caseload each patient is in, or -1; 0 without caseloads.
     must_assign: int = 0

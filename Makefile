@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-FUZZ_SECONDS ?= 40
+FUZZ ?= -max_total_time=40
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
@@ -31,8 +31,7 @@ test-slow: $(INSTALLED)
 
 fuzz: $(INSTALLED)
 	for parser in expressions durations weekdays hours targets; do \
-	  $(BIN)/python tests/fuzz_parsers.py $$parser -max_total_time=$(FUZZ_SECONDS) -verbosity=0 \
-	  || exit 1; \
+	  $(BIN)/python tests/fuzz_parsers.py $$parser $(FUZZ) -verbosity=0 || exit 1; \
 	done
 
 install: $(INSTALLED)

@@ -1,5 +1,6 @@
 """What operators and functions do to numbers, text and dates, a whole column at a time."""
 
+import reprlib
 from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any
@@ -51,8 +52,8 @@ def _is_truth(value: Value) -> bool:
 
 def _describe(text: str | Categories) -> str:
     if isinstance(text, str):
-        return f"the text {text!r}"
-    return f"text (such as {next((label for label in text.labels if label), '')!r})"
+        return f"the text {reprlib.repr(text)}"
+    return f"text (such as {reprlib.repr(next((label for label in text.labels if label), ''))})"
 
 
 def as_categories(text: str | Categories) -> Categories:

@@ -6,6 +6,7 @@ import pytest
 FOUND = [
     # Messages that repeated the whole text, line breaks and all.
     (fuzz.expressions, "l" * 400 + "(7)"),
+    (fuzz.expressions, "('a' == '" + "b" * 400 + "') + 'b" + "\x04" * 200 + "'"),
     (fuzz.durations, "8 " + "\n" * 120 + "w\nmkn8"),
     (fuzz.targets, "n" * 400 + " < 1 h"),
     (fuzz.targets, "n." * 200 + " < 1%"),

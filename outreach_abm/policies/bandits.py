@@ -99,8 +99,7 @@ class Bandit(Policy):
         if self._left:
             expected, sd = expected[offered], sd[offered]
         table = self._chances(expected, sd)
-        drawn = chances.draw(table, self._luck.uniform(frame.rows, frame.occurrence))
-        own = table.take(drawn * count + np.arange(count))
+        drawn, own = chances.draw(table, lambda: self._luck.uniform(frame.rows, frame.occurrence))
         if not self._left:
             return drawn, own, table
         whole = None

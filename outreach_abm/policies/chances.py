@@ -3,6 +3,8 @@
 Tables have a row for each action and a column for each patient.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -14,8 +16,10 @@ _CELLS = 1_000_000
 
 
 def greedy(scores: Floats) -> Floats:
-    chances: Floats = (scores >= scores.max(axis=0) - TIE).astype(np.float64)
-    chances *= 1 / chances.sum(axis=0)
+    is_best = scores >= scores.max(axis=0) - TIE
+    chances: Floats = is_best.astype(np.float64)
+    if np.count_nonzero(is_best) != scores.shape[1]:
+        chances *= 1 / chances.sum(axis=0)
     return chances
 
 
@@ -39,13 +43,17 @@ def _integrate(means: Floats, sds: Floats) -> Floats:
     return normalized
 
 
-def draw(chances: Floats, luck: Floats) -> Ints:
-    picked, below = np.zeros(len(luck), np.int64), np.zeros(len(luck))
-    luck = luck * chances.sum(axis=0)
+def draw(chances: Floats, luck_of: Callable[[], Floats]) -> tuple[Ints, Floats]:
+    """Each patient's action and its chance. Luck is asked for only if some choice is in doubt."""
+    if (highest := chances.max(axis=0)).min(initial=1) == 1:
+        return (np.arange(len(chances), dtype=np.float64) @ chances).astype(np.int64), highest
+    count = len(highest)
+    picked, below = np.zeros(count, np.int64), np.zeros(count)
+    luck = luck_of() * chances.sum(axis=0)
     for row in chances[:-1]:
         below += row
         picked += below <= luck
-    return picked
+    return picked, chances.take(picked * count + np.arange(count))
 
 
 def ration(wanted: Floats, advantage: Floats, budget: float, spread: float) -> Floats:

@@ -12,13 +12,13 @@ from outreach_abm.patients.barriers import Ease, dose_chance, eases_on, stronges
 from outreach_abm.patients.fading import Fading
 from outreach_abm.patients.history import Mark, Marking
 from outreach_abm.policies.base import Observer
+from outreach_abm.policies.index import filtering
 from outreach_abm.policies.index.assumptions import Assumptions, Expected
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 from outreach_abm.scenario.expressions import Reference
 
 MAX_BARRIERS = 8
-_DOUBT = 1e-3  # No observation is impossible, so that a wrong model cannot lock a belief.
 _HABIT_DAYS = 14  # How far back "usually" looks.
 
 
@@ -49,6 +49,8 @@ class Profiles:
         self.names = names = barriers.names if barriers else ()
         self._reports = [assumptions.observer.reader("reports", name) for name in names]
         self.has: Flags = np.ones((0, 1), np.bool_)  # By barrier and profile.
+        self.by_rules = barriers is not None and not barriers.profiles
+        self._fixed_shares = np.ones((1, size := assumptions.observer.size))
         if barriers is None:
             return
         self.levels = [assumptions.expect(barriers.level[name]) for name in names]
@@ -59,20 +61,22 @@ class Profiles:
             raise barriers.has[names[-1]].error(f"index follows at most {MAX_BARRIERS} barriers")
         sets = [[name in profile.has for name in names] for profile in barriers.profiles]
         sets = sets or [list(each) for each in product((False, True), repeat=len(names))]
-        self.has = np.array(sets, np.bool_).reshape(len(sets), len(names)).T
+        self.has = np.array(sets, np.bool_).reshape(len(sets), len(names)).T.copy()
+        self._fixed_shares = np.array([np.full(size, each.share) for each in barriers.profiles])
 
-    def _shares(self, frame: Frame) -> Floats:
-        if self._spec and self._spec.profiles:
-            return np.array([[profile.share] for profile in self._spec.profiles])
+    def shares(self, frame: Frame) -> Floats:
+        """By profile and patient."""
+        if not self.by_rules:
+            return self._fixed_shares
         shares = np.ones((self.has.shape[1], 1))
-        for has, rule in zip(self.has, self._rules if self._spec else (), strict=True):
+        for has, rule in zip(self.has, self._rules, strict=True):
             chance = rule.mean(frame)
             shares = shares * np.where(has[:, None], chance, 1 - chance)
-        return shares
+        return _spread(shares, (len(shares), len(frame.rows)))
 
     def at_start(self, frame: Frame) -> Floats:
         """In proportion to each profile's chance, given the report."""
-        shares = self._shares(frame)
+        shares = self.shares(frame)
         matches = np.ones((self.has.shape[1], len(frame.rows)), np.bool_)
         for has, reports in zip(self.has, self._reports, strict=True):
             matches &= has[:, None] == reports(frame)
@@ -82,15 +86,11 @@ class Profiles:
         weights: Floats = shares * ((1 - redraw) * matches + redraw * by_chance + 1e-9)
         return weights
 
-    def pass_day(self, weights: Floats, frame: Frame) -> None:
-        """`weights` is by lapse, profile and patient."""
+    def change(self, frame: Frame) -> OneOrMany:
+        """The chance in a day that a patient's profile is drawn anew."""
         if self._spec is None:
-            return
-        shares = self._shares(frame)
-        change = self._change.mean(frame) if self._spec.profiles else _DOUBT
-        moved = weights.sum(axis=1, keepdims=True) * change
-        weights *= 1 - change if self._spec.profiles else shares > 0
-        weights += moved * shares
+            return 0.0
+        return filtering.DOUBT if self.by_rules else self._change.mean(frame)
 
 
 class Beliefs:
@@ -117,6 +117,7 @@ class Beliefs:
         size, barriers = observer.size, len(self.profiles.names)
         self.fatigue = assumptions.believed[Reference("fatigue")] = np.zeros(size)
         self._weights = np.zeros((2, self.profiles.has.shape[1], size))
+        self._scratch = np.empty(size)
         self.has = np.zeros((barriers, size))
         for name, column in zip(self.profiles.names, self.has, strict=True):
             assumptions.believed[Reference("has", (name,))] = column
@@ -141,8 +142,7 @@ class Beliefs:
         self._as_of_ms = 0
 
     def _normalize(self) -> None:
-        self._weights *= 1 / self._weights.sum(axis=(0, 1))
-        self.has[:] = self.profiles.has.astype(np.float64) @ self._weights.sum(axis=0)
+        filtering.normalize(self._weights, self.profiles.has, self.has, self._scratch)
 
     def absorb_contacts(self, frame: Frame) -> None:
         """Bring beliefs up to the time of a frame of everybody."""
@@ -162,9 +162,7 @@ class Beliefs:
                 effect.set(rows, action.reached_ms[rows], _of(by.mean(frame), rows) * strength)
             if action.spec.restores.constant != 0:
                 chance = _of(action.restores.mean(frame, lapsed=True), rows) * strength
-                restored = self._weights[1][:, rows] * chance
-                self._weights[0][:, rows] += restored
-                self._weights[1][:, rows] -= restored
+                filtering.restore(self._weights, rows, chance)
             action.reached_ms[rows] = -1
 
     def eases_on(self, barrier: str) -> list[Ease]:
@@ -185,23 +183,12 @@ class Beliefs:
     def _observe_doses(self, followed: Frame, took: Flags) -> None:
         frame = self._observer.everybody(int(followed.now_ms), ending=True)
         self.absorb_contacts(frame)
-        weights, names = self._weights, self.profiles.names
+        weights = self._weights
         before = None if followed.everybody else weights.copy()
-        self.profiles.pass_day(weights, frame)
-        if self._rate:
-            ended = weights[1] * (1 - exp(-1 / self.lapse_days))
-            rate, cut = self.lapse_rate(frame), _strongest(self.protections())
-            rate = rate if cut is None else rate * (1 - cut)
-            flow = (weights[0] + ended) * -np.expm1(-rate) - ended
-            weights[0] -= flow
-            weights[1] += flow
-        eases = [_strongest(self.eases_on(name)) for name in names]
-        chance = dose_chance(self.gaps(frame, self.profiles.has[:, :, None]), eases, self.adds)
+        eases = [_strongest(self.eases_on(name)) for name in self.profiles.names]
         taken = np.zeros(len(frame.rows))
         taken[followed.index] = took
-        missed = 1 - taken
-        weights[0] *= (missed + _DOUBT) + chance * (taken - missed)
-        weights[1] *= missed + _DOUBT**2
+        filtering.observe(weights, self._day(frame, eases, taken), self._scratch)
         if before is not None:
             before[:, :, followed.rows] = weights[:, :, followed.rows]
             weights[:] = before
@@ -215,6 +202,22 @@ class Beliefs:
         for action in self.actions.values():
             for effect, _ in action.fading:
                 effect.begin_period()
+
+    def _day(self, frame: Frame, eases: list[OneOrMany], taken: Floats) -> filtering.Day:
+        profiles = self.profiles
+        rate, cut = self.lapse_rate(frame), _strongest(self.protections())
+        chance = dose_chance(self.gaps(frame, profiles.has[:, :, None]), eases, self.adds)
+        return filtering.Day(
+            change=_spread(profiles.change(frame), taken.shape),
+            shares=profiles.shares(frame),
+            by_rules=profiles.by_rules,
+            lapse_begins=_spread(
+                -np.expm1(-rate if cut is None else rate * (cut - 1)), taken.shape
+            ),
+            lapse_ends=1 - exp(-1 / self.lapse_days),
+            dose_chance=_spread(chance, self._weights.shape[1:]),
+            taken=taken,
+        )
 
     def _note_habits(self, frame: Frame, eases: list[OneOrMany]) -> None:
         gaps = self.gaps(frame, self.has)
@@ -234,6 +237,11 @@ class Beliefs:
 
 def _strongest(effects: Iterable[Fading]) -> OneOrMany:
     return strongest(effect.column for effect in effects)
+
+
+def _spread(values: OneOrMany, shape: tuple[int, ...]) -> Floats:
+    """Compiled code takes only whole tables."""
+    return values if np.shape(values) == shape else np.full(shape, values)
 
 
 def _of(values: OneOrMany, rows: OneOrMany) -> OneOrMany:

@@ -56,6 +56,9 @@ class Capacity:
         needs = self._spec.needs if self._spec.kind == "call" else None
         self._needs = needs and observer.bind(needs, f"{name}/needs")
         self.answers: Floats = np.zeros(0)
+        self.room_min = 0.0
+        self._skill_rooms: list[tuple[Flags, float]] = []  # Who needs a skill, and its minutes.
+        self._attempt_min: dict[str, Floats] = {}  # Kept until `answers` change.
         # At the latest wakes with room: the gain for each minute of the last order to fit.
         self.prices: deque[float] = deque(maxlen=_PRICES_KEPT)
         self._tried_ms: dict[str, Ints] = {}
@@ -73,13 +76,19 @@ class Capacity:
         """What a minute is worth in the end: a busy day only puts better orders off."""
         return min(self.prices, default=0.0)
 
+    @property
+    def has_room(self) -> bool:
+        return self.room_min > 0
+
     def refresh(self, frame: Frame) -> None:
         self.answers = self._answering.chance(frame)
+        self._attempt_min.clear()
 
     def reach_chance(self, action: str) -> Floats:
         """That one of an order's attempts is answered."""
         board = self._observer.board
-        return 1 - (1 - self.answers) ** board.actions[board.action_numbers[action]].most_attempts
+        attempts = board.actions[board.action_numbers[action]].most_attempts
+        return 1 - _power(1 - self.answers, attempts)
 
     def answered_min(self, action: str | None) -> float:
         spec = self._spec
@@ -89,11 +98,14 @@ class Capacity:
         return (talk_ms.mean + spec.wrap_time_ms.mean) / MINUTE_MS
 
     def attempt_min(self, action: str) -> Floats:
-        spec, answered_min = self._spec, self.answered_min(action)
-        missed_min = (
-            spec.no_answer_time_ms.mean / MINUTE_MS if spec.kind == "call" else answered_min
-        )
-        return np.maximum(missed_min + self.answers * (answered_min - missed_min), 1e-12)
+        if action not in self._attempt_min:
+            spec, answered_min = self._spec, self.answered_min(action)
+            missed_min = (
+                spec.no_answer_time_ms.mean / MINUTE_MS if spec.kind == "call" else answered_min
+            )
+            minutes = missed_min + self.answers * (answered_min - missed_min)
+            self._attempt_min[action] = np.maximum(minutes, 1e-12)
+        return self._attempt_min[action]
 
     def attempt_cost(self, action: str) -> Floats:
         """Wages are left out, since they are paid whether or not the call is made."""
@@ -106,33 +118,43 @@ class Capacity:
         board = self._observer.board
         runtime = board.actions[board.action_numbers[action]]
         allowed_ms = runtime.allowed_from(frame.index, int(frame.now_ms))
-        return np.broadcast_to(allowed_ms < until_ms, len(frame.rows))
+        return np.full(len(frame.rows), allowed_ms < until_ms)
 
-    def fit(self, rows: Ints, minutes: Floats, frame: Frame, until_ms: int) -> Flags:
-        """Which of these orders, taken in turn, there is room for beside the backlog."""
+    def measure_room(self, frame: Frame, until_ms: int) -> None:
+        """Find the minutes that the backlog leaves before the next wake."""
         backlog_min = np.zeros(len(frame.rows))
         for action in self._observer.board.channels[self.name].actions.values():
             waiting = self._observer.reader("open", action.name)(frame)
-            waiting = waiting & self.may_go(action.name, frame, until_ms)
+            rows = (waiting & self.may_go(action.name, frame, until_ms)).nonzero()[0]
             if action.name in self._tried_ms:  # A retry that is not yet due takes no time.
-                tried = self._observer.board.attempts_made(action.number)
-                due_ms = self._tried_ms[action.name] + action.retry_after_ms
-                waiting &= (tried == 0) | (due_ms < until_ms)
-            backlog_min += waiting * self.attempt_min(action.name)
+                tried = self._observer.board.attempts_made(action.number)[rows]
+                due_ms = self._tried_ms[action.name][rows] + action.retry_after_ms
+                rows = rows[(tried == 0) | (due_ms < until_ms)]
+            backlog_min[rows] += self.attempt_min(action.name)[rows]
+        self._skill_rooms.clear()
+        for skill, patients in _by_skill(self._needs.column(frame)) if self._needs else ():
+            room_min = self._duty_min(frame, until_ms, skill) - backlog_min[patients].sum()
+            self._skill_rooms.append((patients, room_min))
+            if room_min < 0:  # What cannot be done before the next wake takes none of it.
+                backlog_min[patients] *= 1 + room_min / backlog_min[patients].sum()
+        self.room_min = self._duty_min(frame, until_ms, "") - backlog_min.sum()
+
+    def most_orders(self, minutes: Floats) -> int:
+        """No order after this many would fit, whichever of these come first."""
+        if self._skill_rooms:  # Any number may be passed over for want of a skill.
+            return len(minutes)
+        return int(self.room_min / minutes.min()) + 1
+
+    def fit(self, rows: Ints, minutes: Floats) -> Flags:
+        """Which of these orders, taken in turn, there is room for."""
         fits = np.ones(len(rows), np.bool_)
-        if self._needs:
-            needs = self._needs.column(frame)
-            for skill, patients in _by_skill(needs):
-                room_min = self._room_min(frame, until_ms, skill) - backlog_min[patients].sum()
-                theirs = patients[rows]
-                fits &= ~theirs | ((minutes * theirs).cumsum() - minutes < room_min)
-                if room_min < 0:  # What cannot be done before the next wake takes none of it.
-                    backlog_min[patients] *= 1 + room_min / backlog_min[patients].sum()
-        room_min = self._room_min(frame, until_ms, "") - backlog_min.sum()
-        fits &= (minutes * fits).cumsum() - minutes < room_min
+        for patients, room_min in self._skill_rooms:
+            theirs = patients[rows]
+            fits &= ~theirs | ((minutes * theirs).cumsum() - minutes < room_min)
+        fits &= (minutes * fits).cumsum() - minutes < self.room_min
         return fits
 
-    def _room_min(self, frame: Frame, until_ms: int, skill: str) -> float:
+    def _duty_min(self, frame: Frame, until_ms: int, skill: str) -> float:
         channel, now_ms = self._observer.board.channels[self.name], int(frame.now_ms)
         if isinstance(channel, Outbox):
             open_ms = sum(max(0, min(end, until_ms) - max(s, now_ms)) for s, end in channel.hours)
@@ -159,6 +181,14 @@ class Capacity:
         first = from_ms % DAY_MS // HOUR_MS
         rates = self._spec.inbound.per_hour[weekday][first : first + 1 + int(length_min // 60)]
         return float(np.mean(rates)) * self.answered_min(None) / 60
+
+
+def _power(base: Floats, exponent: int) -> Floats:
+    """By squaring, which is many times as fast as `**`."""
+    if exponent == 1:
+        return base
+    even = _power(base * base, exponent // 2)
+    return even * base if exponent % 2 else even
 
 
 def _by_skill(needs: Column) -> list[tuple[str, Flags]]:

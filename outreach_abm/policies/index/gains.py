@@ -8,14 +8,16 @@ import numpy as np
 
 from outreach_abm.core.arrays import Floats, OneOrMany
 from outreach_abm.core.units import DAY_MS
-from outreach_abm.patients.barriers import Ease, dose_chance
+from outreach_abm.patients.barriers import Ease
 from outreach_abm.patients.fading import Fading
 from outreach_abm.policies.index.beliefs import Beliefs, KnownAction
+from outreach_abm.policies.index.outlook import Outlook, Singles
 from outreach_abm.scenario.evaluation import Frame
 
 # The days ahead, in stretches that are each judged by one day. Single precision is ample.
 _EDGES = np.array([[0], [1], [4], [12], [32], [90], [240]], np.float32)
 _AHEAD = np.sqrt(_EDGES[:-1] * _EDGES[1:])
+_DAYS = np.diff(_EDGES, axis=0)
 
 
 class Spells:
@@ -45,28 +47,35 @@ class Gains:
         self._tired_days = fatigue.half_life_ms / DAY_MS / log(2) if fatigue else 0.0
         self._responded = observer.reader("responded")
         self._enrollment = observer.board.cohort.enrollment
+        self._eases = [ease for action in beliefs.actions.values() for ease, _ in action.eases]
+        barriers = beliefs.profiles.names
+        acts_on = [[ease.barrier in (name, "any") for name in barriers] for ease in self._eases]
+        self._acts_on = np.array(acts_on, np.bool_).reshape(len(self._eases), len(barriers))
+        left = [_left_ahead(ease.half_life_ms) for ease in self._eases]
+        self._left = np.array(left, np.float32).reshape(len(self._eases), len(_AHEAD))
 
     def of(self, names: Collection[str], frame: Frame) -> dict[str, tuple[Floats, Floats]]:
         """Each action's gain for a patient who is not lapsed, and for one who is."""
         beliefs = self._beliefs
-        days: OneOrMany = np.diff(_EDGES, axis=0)
+        days: OneOrMany = _DAYS
         if self._enrollment.has_follow_up:
             left = ((self._enrollment.leaves_ms - frame.now_ms) / DAY_MS).astype(np.float32)
             days = np.clip(left - _EDGES[:-1], 0, days)
         spells = Spells(beliefs.lapse_rate(frame), beliefs.lapse_days)
         well_days, days_if_lapsed = days * spells.if_well, days * spells.if_lapsed
-        gaps = [gap.astype(np.float32) for gap in beliefs.gaps(frame, beliefs.has)]
-        left_alone = self._doses(gaps, {})
+        outlook = self._outlook(frame)
+        levels = _singles([ease.column for ease in self._eases], frame)
+        left_alone = outlook.doses(levels)
         strength = 1 - beliefs.fatigue
         opt_out = self._opt_out.mean(frame) if self._opt_out else 0.0
         gains = {}
         for name in names:
             action = beliefs.actions[name]
             new = {ease: by.mean(frame) * strength for ease, by in action.eases}
-            reached = self._doses(gaps, new) if new else left_alone
-            eased = (reached - left_alone) * _worth_renewing(new)
-            well, lapsed = ((eased * each).sum(axis=0) for each in (well_days, days_if_lapsed))
-            cured = (reached * (well_days - days_if_lapsed)).sum(axis=0)
+            reached = outlook.doses(self._renewed(levels, new)) if new else left_alone
+            eased, worth = reached - left_alone, _worth_renewing(new)
+            well, lapsed = (worth * _total(eased, each) for each in (well_days, days_if_lapsed))
+            cured = _total(reached, well_days - days_if_lapsed)
             if action.protects:
                 if_well, if_lapsed = self._protected(action, frame, reached * days, days)
                 well, lapsed = well + if_well, lapsed + if_lapsed
@@ -75,6 +84,19 @@ class Gains:
             besides = self._side_effects(action, frame, opt_out, days)
             gains[name] = well + besides, lapsed + restores * cured + besides
         return gains
+
+    def _outlook(self, frame: Frame) -> Outlook:
+        beliefs = self._beliefs
+        gaps = _singles(beliefs.gaps(frame, beliefs.has), frame)
+        often = beliefs.often.astype(np.float32)
+        usual = beliefs.usual.astype(np.float32) / (often + 1e-9)
+        return Outlook(gaps, often, usual, beliefs.adds, self._acts_on, self._left)
+
+    def _renewed(self, levels: Singles, new: Mapping[Ease, Floats]) -> Singles:
+        levels = levels.copy()
+        for ease, by in new.items():
+            levels[self._eases.index(ease)] = by
+        return levels
 
     def _protected(
         self, action: KnownAction, frame: Frame, doses: OneOrMany, days: OneOrMany
@@ -105,25 +127,18 @@ class Gains:
             value += self._response_worth * responds * ~self._responded(frame)
         return value
 
-    def _doses(self, gaps: list[OneOrMany], new: dict[Ease, Floats]) -> OneOrMany:
-        """The chance of a dose in each stretch ahead, with `new` eases set now."""
-        beliefs = self._beliefs
-        plain, texted = [], []
-        often = beliefs.often.astype(np.float32)
-        for name, usual in zip(beliefs.profiles.names, beliefs.usual, strict=True):
-            levels = {ease: ease.column for ease in beliefs.eases_on(name)}
-            levels |= {ease: by for ease, by in new.items() if ease.barrier in (name, "any")}
-            plain.append(_strongest_ahead(levels))
-            texted.append(np.maximum(plain[-1], usual.astype(np.float32) / (often + 1e-9)))
-        doses = dose_chance(gaps, plain, beliefs.adds)
-        if often.any():
-            # On later days, other contacts may ease the barrier anyway.
-            doses = doses + (dose_chance(gaps, texted, beliefs.adds) - doses) * often * (_AHEAD > 0)
-        return doses
+
+def _singles(columns: list[Floats], frame: Frame) -> Singles:
+    return np.array(columns, np.float32).reshape(len(columns), len(frame.rows))
+
+
+def _total(chances: OneOrMany, days: OneOrMany) -> OneOrMany:
+    """Each patient's doses over all stretches."""
+    return np.einsum("sn,sn->n", chances, days)
 
 
 def _strongest_ahead[Effect: Fading](levels: Mapping[Effect, Floats]) -> OneOrMany:
-    ahead = (_fading(effect) * by.astype(np.float32) for effect, by in levels.items())
+    ahead = (_left_ahead(each.half_life_ms) * by.astype(np.float32) for each, by in levels.items())
     return reduce(np.maximum, ahead, np.zeros_like(_AHEAD))
 
 
@@ -142,7 +157,7 @@ def _worth_renewing[Effect: Fading](new: Mapping[Effect, Floats]) -> OneOrMany:
     return reduce(np.maximum, shares) if shares else 1.0
 
 
-def _fading(effect: Fading) -> OneOrMany:
-    if effect.half_life_ms is None:
+def _left_ahead(half_life_ms: int | None) -> OneOrMany:
+    if half_life_ms is None:
         return (_AHEAD == 0).astype(np.float32)
-    return 0.5 ** (_AHEAD * (DAY_MS / effect.half_life_ms))
+    return 0.5 ** (_AHEAD * (DAY_MS / half_life_ms))

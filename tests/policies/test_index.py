@@ -29,6 +29,12 @@ def test_fills_the_day_with_those_likeliest_to_respond():
     assert ordered(simulate(CALLS)) == list(range(33, 40))
 
 
+def test_luck_chooses_among_all_who_are_tied():
+    tied = "actions: {call: {respond: 1e-9}}"
+    runs = [simulate(CALLS, tied, "population: {size: 20}", replication=r) for r in range(20)]
+    assert {patient for run in runs for patient in ordered(run)} == set(range(20))
+
+
 def test_a_backlog_takes_its_share_of_the_day():
     backlog = "scheduled: [{action: call, who: patient < 4}]"
     assert ordered(simulate(CALLS, backlog)) == [0, 1, 2, 3, 37, 38, 39]

@@ -5,6 +5,8 @@ from typing import Any
 
 from outreach_abm.channels.loop import entries
 from outreach_abm.model import OutreachModel
+from outreach_abm.policies import ridge
+from outreach_abm.policies.index import filtering, outlook
 from outreach_abm.scenario.load import load_scenario
 
 # A text leads to a call that nobody makes, and follow-up ends it. That needs every entry.
@@ -19,17 +21,40 @@ _SMALLEST = {
     },
     "policies": {"texts": {"kind": "random", "actions": ["text"]}},
 }
+_POLICY_ENTRIES = (
+    ridge.predict_shared,
+    outlook.fill_doses,
+    filtering.observe,
+    filtering.normalize,
+    filtering.restore,
+)
+# A text that may end a lapse needs each of those.
+_SMALLEST_LEARNERS = {
+    "days": 1,
+    "population": {"size": 1},
+    "patients": {"lapse": {"rate_per_day": 1, "lasts": "1 day"}},
+    "channels": {"sms": {"kind": "message"}},
+    "actions": {"text": {"channel": "sms", "respond": 1, "restores": 1}},
+    "policies": {
+        "both": [
+            {"kind": "index", "actions": ["text"], "response_worth": 1},
+            {"kind": "linucb", "actions": ["text", "none"], "reward": "adherence(1)"},
+        ]
+    },
+}
 
 
 def compile_engine() -> None:
     """Otherwise every worker would compile it, and the first run would pass for a slow one."""
-    if not all(_is_compiled(each) for each in vars(entries).values() if hasattr(each, "py_func")):
-        OutreachModel(load_scenario(_SMALLEST)).run()
+    own = [f for f in vars(entries).values() if getattr(f, "__module__", "") == entries.__name__]
+    for functions, scenario in (own, _SMALLEST), (_POLICY_ENTRIES, _SMALLEST_LEARNERS):
+        if not all(_is_compiled(each) for each in functions if hasattr(each, "py_func")):
+            OutreachModel(load_scenario(scenario)).run()
 
 
 def _is_compiled(function: Any) -> bool:
     """Looks for the file, as loading it takes half a second that a pool's parent can spare."""
-    if function.signatures or function.__module__ != entries.__name__:
+    if function.signatures:
         return True
     folder = function.stats.cache_path
     return folder is not None and any(Path(folder).glob(f"*.{function.py_func.__qualname__}-*.nbi"))

@@ -43,8 +43,9 @@ class SharedModels(RidgeModels):
         for action in range(len(self._gram)):
             mine = (picked == action).nonzero()[0]
             theirs = features.take(mine, axis=1, mode="clip")  # The mode skips a slow check.
-            # For so few rows, a matrix product is slower.
-            self._gram[action] += np.vecdot(theirs[:, None], theirs)
+            # With few features, a matrix product is the slower way.
+            gram = np.vecdot(theirs[:, None], theirs) if len(theirs) <= 10 else theirs @ theirs.T
+            self._gram[action] += gram
             self._moment[action] += theirs @ rewards[mine]
 
     def predict(self, rows: Ints, features: Floats) -> tuple[Floats, Floats]:

@@ -46,7 +46,7 @@ def test_a_missed_dose_is_weighed_by_bayes_rule():
     assert np.allclose(has, joint[:, 1].sum() / joint.sum())
 
 
-@pytest.mark.parametrize("count", [1, 3, 4, 8])
+@pytest.mark.parametrize("count", [1, 3, 4, 11])
 def test_shared_models_predict_by_the_formula(count):
     rng = np.random.default_rng(0)
     features, rewards, rows = rng.normal(size=(count, SIZE)), rng.random(SIZE), np.arange(SIZE)

@@ -92,19 +92,27 @@ class Expected:
         """The mean and variance over what is hidden, for a frame of everybody."""
         lapsed &= self._names_lapsed
         if lapsed not in self._known or not self._is_fixed:
-            total: OneOrMany = 0.0
-            squares: OneOrMany = 0.0
             self._assumptions.lapsed = lapsed
-            for sample in range(self._samples):
-                self._assumptions.sample = sample
-                each = Frame(frame.rows, sample, frame.now_ms, frame.ending, everybody=True)
-                value = self._compiled.value(each, number)
-                if self._most < np.inf:
-                    value = np.fmin(np.fmax(value, 0), self._most)
-                total, squares = total + value, squares + value * value
-            mean = total / self._samples
-            self._known[lapsed] = mean, squares / self._samples - mean * mean
+            self._known[lapsed] = (
+                self._over_samples(frame) if self.is_sampled else (self._value(frame, 0), 0.0)
+            )
         return self._known[lapsed]
 
     def mean(self, frame: Frame, lapsed: bool = False) -> OneOrMany:
         return self.moments(frame, lapsed)[0]
+
+    def _over_samples(self, frame: Frame) -> tuple[OneOrMany, OneOrMany]:
+        total: OneOrMany = 0.0
+        squares: OneOrMany = 0.0
+        for sample in range(self._samples):
+            value = self._value(frame, sample)
+            total, squares = total + value, squares + value * value
+        mean = total / self._samples
+        return mean, squares / self._samples - mean * mean
+
+    def _value(self, frame: Frame, sample: int) -> OneOrMany:
+        """A copy, never a column that may change."""
+        self._assumptions.sample = sample
+        each = Frame(frame.rows, sample, frame.now_ms, frame.ending, everybody=True)
+        value = self._compiled.value(each, number)
+        return np.fmin(np.fmax(value, 0), self._most) if self._most < np.inf else value + 0.0

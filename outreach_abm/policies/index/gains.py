@@ -24,6 +24,7 @@ class Spells:
     """Lapses in the days ahead, as a daily chain of two states."""
 
     def __init__(self, rate_per_day: OneOrMany, lapse_days: float) -> None:
+        self.rate_per_day = rate_per_day
         self.stays_well = np.exp(-np.asarray(rate_per_day, np.float32))
         # The share of a difference in today's state that is left a day later, as a rate.
         self._forgets = np.float32(1 / lapse_days) + np.asarray(rate_per_day, np.float32)
@@ -47,6 +48,7 @@ class Gains:
         self._tired_days = fatigue.half_life_ms / DAY_MS / log(2) if fatigue else 0.0
         self._responded = observer.reader("responded")
         self._enrollment = observer.board.cohort.enrollment
+        self._spells = Spells(0.0, beliefs.lapse_days)  # Kept for as long as the rate is.
         self._eases = [ease for action in beliefs.actions.values() for ease, _ in action.eases]
         barriers = beliefs.profiles.names
         acts_on = [[ease.barrier in (name, "any") for name in barriers] for ease in self._eases]
@@ -61,7 +63,9 @@ class Gains:
         if self._enrollment.has_follow_up:
             left = ((self._enrollment.leaves_ms - frame.now_ms) / DAY_MS).astype(np.float32)
             days = np.clip(left - _EDGES[:-1], 0, days)
-        spells = Spells(beliefs.lapse_rate(frame), beliefs.lapse_days)
+        if (rate := beliefs.lapse_rate(frame)) is not self._spells.rate_per_day:
+            self._spells = Spells(rate, beliefs.lapse_days)
+        spells = self._spells
         well_days, days_if_lapsed = days * spells.if_well, days * spells.if_lapsed
         outlook = self._outlook(frame)
         levels = _singles([ease.column for ease in self._eases], frame)

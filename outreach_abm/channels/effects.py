@@ -10,6 +10,7 @@ from outreach_abm.channels.loop import records
 from outreach_abm.channels.loop.records import Change
 from outreach_abm.channels.luck import OCCURRENCE
 from outreach_abm.channels.readings import Waiting
+from outreach_abm.core.arrays import Flags
 from outreach_abm.core.clock import Phase
 from outreach_abm.patients.fading import Fading
 from outreach_abm.patients.scope import Term
@@ -37,6 +38,7 @@ class Consequence(NamedTuple):
     chance: Term | float
     happen: Handler
     kind: Change = Change.CHANCE
+    only_for: Flags | None = None  # The patients to whom it would make a difference.
 
 
 class Aftermath:
@@ -50,7 +52,7 @@ class Aftermath:
         return bool(self._consequences)
 
     def append(self, consequence: Consequence) -> None:
-        purpose, chance, happen, _ = consequence
+        purpose, chance, happen, *_ = consequence
         assert isinstance(chance, Term)
         self._consequences.append((self._plan.chance(purpose), chance, happen))
 
@@ -93,6 +95,7 @@ class Effects:
                 action.restores,
                 lambda row, _, now_ms: lapses.restore(row, now_ms, name),
                 Change.WEAKENED_CHANCE,
+                lapses.lapsed,
             )
         if fatigue := board.scenario.patients.fatigue:
             self._may(
@@ -138,7 +141,7 @@ class Effects:
             action.expire = wiring.callback(self._expire)
 
     def _by_chance(self, consequence: Consequence, reading: int) -> records.Effect:
-        purpose, _, happen, kind = consequence
+        purpose, _, happen, kind, only_for = consequence
         board, channel, key = self._board, self._channel, self._cohort.scope.draws.key
 
         def happen_in_hand(row: int, worker: int, now_ms: int) -> None:
@@ -149,6 +152,7 @@ class Effects:
         return records.Effect(
             kind,
             reading,
+            column=0 if only_for is None else board.wiring.address(only_for),
             key=key(f"{channel.name}/attempt/{purpose}"),
             call_in_key=key(f"{channel.name}/call in/{purpose}"),
             happen=board.wiring.callback(happen_in_hand),
@@ -168,9 +172,12 @@ class Effects:
         chance: Expression,
         happen: Handler,
         kind: Change = Change.CHANCE,
+        only_for: Flags | None = None,
     ) -> None:
         if chance.constant != 0:
-            occasion.append(Consequence(purpose, self._term(chance, purpose), happen, kind))
+            occasion.append(
+                Consequence(purpose, self._term(chance, purpose), happen, kind, only_for)
+            )
 
     def _delayed(
         self, happen: Handler, purpose: str, after_ms: Distribution, phase: Phase

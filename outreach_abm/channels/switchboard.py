@@ -8,6 +8,7 @@ import simpy
 
 from outreach_abm.channels.channel import Action, Channel, Outbox
 from outreach_abm.channels.loop import entries, records
+from outreach_abm.channels.loop.tables import directory
 from outreach_abm.channels.readings import Readings
 from outreach_abm.channels.team import Team
 from outreach_abm.channels.wiring import Wiring
@@ -121,6 +122,7 @@ class Switchboard:
         )
         most_orders = len(self.actions) * self.cohort.size
         self._desk = self.wiring.desk(board, channels, actions, most_orders)
+        self._at = address(directory(self._desk))
         self.readings.start(self._desk)
         for channel in self.channels.values():
             channel.start(self._desk)
@@ -133,7 +135,7 @@ class Switchboard:
             # An alarm that is brought forward stays in SimPy's queue until its time.
             yield self._alarm.set(min(at_ms, int(self.env.now) + DAY_MS), phase)
             self._look_ahead()
-            at_ms, phase = entries.run(self._desk, *self._alarm.due)
+            at_ms, phase = entries.run(self._at, *self._alarm.due)
 
     def _look_ahead(self) -> None:
         self._horizon_ms[0] = int(min(self.env.peek(), self._end_ms))
@@ -154,10 +156,10 @@ class Switchboard:
     def is_eligible(self, numbers: Ints, frame: Frame) -> Flags:
         """Whether each patient's action may use its channel. No action, which is -1, always may."""
         eligible = np.ones(len(numbers), np.bool_)
-        channel_of = np.where(numbers < 0, -1, self._channel_of[numbers])
         for channel in self.channels.values():
             if channel.eligible.constant != 1:
-                mine = (channel_of == channel.number).nonzero()[0]
+                is_mine = (numbers >= 0) & (self._channel_of[numbers] == channel.number)
+                mine = is_mine.nonzero()[0]
                 step = frame.now_ms // self.scenario.step_ms
                 eligible[mine] = channel.eligible.many(frame.rows[mine], frame.now_ms, step)
         return eligible
@@ -175,19 +177,15 @@ class Switchboard:
 
         A priority of NaN stands for the action's own.
         """
-        ties, placed = np.empty(len(rows)), np.empty(len(rows), np.bool_)
+        turns, placed = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)
         if not len(rows):
             return placed
         if self.readings.reads_ahead:
             self._read_ahead(rows, numbers, now_ms)
-        # The loop would be compiled anew for any other kind of array.
-        rows, numbers = np.array(rows, np.int64), np.array(numbers, np.int64)
-        entries.draw_ties(self._desk, rows, numbers, ties)
-        # Orders that join a queue in its own order leave it fastest.
-        turns, in_turn = ties.argsort(), np.empty_like(placed)
-        orders = rows[turns], numbers[turns], priority[turns], source[turns]
-        entries.place_all(self._desk, orders, now_ms - waited_ms, now_ms, in_turn)
-        placed[turns] = in_turn
+        entries.draw_turns(self._at, rows, numbers, turns)
+        turns.sort()  # Orders that join a queue in its own order leave it fastest.
+        orders = rows, numbers, priority, source
+        entries.place_all(self._at, orders, turns, now_ms - waited_ms, now_ms, placed)
         self.wake(now_ms)
         return placed
 
@@ -199,7 +197,7 @@ class Switchboard:
             self.readings.read_ahead(action.record.priority, rows[numbers == number], now_ms)
 
     def place_one(self, row: int, number: int, source: int, now_ms: int) -> None:
-        entries.place_one(self._desk, row, number, source, now_ms)
+        entries.place_one(self._at, row, number, source, now_ms)
         self.wake(now_ms)
 
     def attempts_made(self, number: int) -> Ints:
@@ -216,7 +214,7 @@ class Switchboard:
     def withdraw(self, row: int, number: int, now_ms: int) -> None:
         """Cancel an open order: now if it waits, or else if the call in hand goes unanswered."""
         if order := self.open_orders.item(number, row):
-            entries.end(self._desk, order, now_ms, records.CANCELED)
+            entries.end(self._at, order, now_ms, records.CANCELED)
 
     def _stop(self, row: int, now_ms: int) -> None:
         for order in self.open_orders[:, row].tolist():
@@ -224,7 +222,7 @@ class Switchboard:
                 # An order that outlasts follow-up was never served, so it counts against service.
                 is_late = self.cohort.enrollment.stopped[row] == Stop.FOLLOW_UP
                 outcome = records.EXPIRED if is_late else records.CANCELED
-                entries.end(self._desk, order, now_ms, outcome)
+                entries.end(self._at, order, now_ms, outcome)
 
     def discharge(self, row: int, now_ms: int) -> None:
         """The patient's follow-up is over, which frees their place in any caseload."""
@@ -259,7 +257,7 @@ class Switchboard:
 
     def finish(self) -> None:
         if self.channels:
-            entries.finish(self._desk, self._end_ms)
+            entries.finish(self._at, self._end_ms)
         for channel in self.channels.values():
             channel.finish(self._end_ms)
 

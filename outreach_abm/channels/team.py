@@ -51,7 +51,8 @@ class Team(Channel):
         chance = scope.bind(absent, "absent").chances(starts)
         stream = scope.draws.stream(f"{self.name}/absent/{shift.name or position}")
         people, turns = np.broadcast_arrays(np.arange(shift.staff)[:, None], days + 2**30)
-        missing: Ints = (stream.uniform(people.copy(), turns) < chance).sum(axis=0)
+        luck = stream.uniform(people.ravel(), turns.ravel()).reshape(people.shape)
+        missing: Ints = (luck < chance).sum(axis=0)
         return missing
 
     def _as_words(self, sets: list[int]) -> Ints:

@@ -1,8 +1,6 @@
 """Builds the tables that the loop works on, and keeps alive whatever they point to."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields
-from functools import cache
 from operator import attrgetter
 from typing import Any, cast
 
@@ -10,28 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outreach_abm.channels.loop import records
-from outreach_abm.channels.loop.records import Address, Callback, Desk, Table
+from outreach_abm.channels.loop.records import Address, Callback, Desk
+from outreach_abm.channels.loop.tables import Table, layout
 from outreach_abm.core.units import NEVER_MS
 from outreach_abm.patients.history import Mark
 
 
-def _layout(kind: type) -> np.dtype[Any]:
-    formats: dict[object, str] = {float: "f8", records.Key: "u8"}
-    layout = [(field.name, formats.get(field.type, "i8")) for field in fields(kind)]
-    return np.dtype(layout, align=True)
-
-
-_dtype: Callable[[type], np.dtype[Any]] = cache(_layout)
-
-
 def _empty[Row](kind: type[Row], count: int) -> Table[Row]:
     # The system gives memory only to the rows that come to be used.
-    return cast(Table[Row], np.zeros(count, _dtype(kind)))
+    return cast(Table[Row], np.zeros(count, layout(kind)))
 
 
 def _filled[Row](kind: type[Row], rows: Sequence[Row]) -> Table[Row]:
-    cells = attrgetter(*_dtype(kind).names or ())
-    return cast(Table[Row], np.array([cells(row) for row in rows], _dtype(kind)))
+    cells = attrgetter(*layout(kind).names or ())
+    return cast(Table[Row], np.array([cells(row) for row in rows], layout(kind)))
 
 
 class Wiring:

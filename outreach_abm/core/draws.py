@@ -5,14 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from outreach_abm.core.arrays import Floats, Ints, OneOrMany
-
-# The increment and the finalizer of SplitMix64 (Steele, Lea and Flood 2014).
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
-_MIX_2 = np.uint64(0x94D049BB133111EB)
-_S12, _S27, _S30, _S31 = (np.uint64(bits) for bits in (12, 27, 30, 31))
-OCCURRENCE_BITS = 36
+from outreach_abm.core.arrays import Floats, Ints
 
 
 class _Reseeded(threading.local):
@@ -61,27 +54,14 @@ class Stream:
     """The draws for one purpose."""
 
     def __init__(self, key: np.uint64) -> None:
-        self._key = key
+        self._key = int(key.astype(np.int64))
 
     def uniform(self, rows: Ints, occurrence: int | Ints = 0) -> Floats:
         """A number strictly between 0 and 1 for each patient. Occurrences are below 2**36."""
-        luck: Floats = uniform_of(
-            ((rows << OCCURRENCE_BITS) + occurrence).view(np.uint64), self._key
-        )
+        # Numba loads only for a command that draws.
+        from outreach_abm.core.uniforms import draw_all
+
+        luck, turns = np.empty(len(rows)), np.array(occurrence, np.int64, ndmin=1)
+        assert turns.shape in ((1,), luck.shape)
+        draw_all(self._key, np.array(rows, np.int64), turns, luck)
         return luck
-
-
-def uniform_of(bits: OneOrMany, key: np.uint64 | int) -> OneOrMany:
-    """The draw for an unsigned counter, or for an array of them, which it overwrites."""
-    # Two rounds, because neighboring counters differ in only a few bits.
-    bits *= _GOLDEN
-    bits ^= bits >> _S31
-    bits += key
-    bits *= _GOLDEN
-    bits ^= bits >> _S30
-    bits *= _MIX_1
-    bits ^= bits >> _S27
-    bits *= _MIX_2
-    bits ^= bits >> _S31
-    bits >>= _S12
-    return (bits + 0.5) * 2.0**-52

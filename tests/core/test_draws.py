@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from outreach_abm.core.draws import Draws, uniform_of
+from outreach_abm.core.draws import Draws
 
 COUNT = 100_000
 ROWS = np.arange(COUNT)
@@ -39,9 +39,7 @@ SEQUENCES = {
     "occurrences": lambda: draw(rows=NOBODY, occurrence=ROWS),
     "both": lambda: draw(occurrence=ROWS),
     "every 1024th patient": lambda: draw(rows=ROWS * 1024),
-    "purposes": lambda: uniform_of(
-        np.zeros(COUNT, np.uint64), np.array([*map(Draws(1, 0).key, map(str, range(COUNT)))])
-    ),
+    "purposes": lambda: np.array([draw(rows=NOBODY[:1], purpose=str(n))[0] for n in ROWS]),
     "in turn": draw_in_turn,
 }
 

@@ -11,6 +11,6 @@ def test_no_scenario_needs_the_loop_compiled_anew():
         scenario = load_scenario(name, changes={"days": 8, "warmup": "0 days"})
         for policy in scenario.policies:
             OutreachModel(scenario, policy).run()
-    compiled = [entries.run, entries.draw_ties, entries.place_all, entries.place_one]
+    compiled = [entries.run, entries.draw_turns, entries.place_all, entries.place_one]
     compiled += [entries.end, entries.finish, add_rows]
     assert [len(each.signatures) for each in compiled] == [1] * len(compiled)

@@ -2,7 +2,7 @@
 
 from outreach_abm.channels.loop.heaps import remove
 from outreach_abm.channels.loop.orders import close, drop, hold, time_out, write
-from outreach_abm.channels.loop.patients import draw, note, play_effects, read, read_effects, touch
+from outreach_abm.channels.loop.patients import note, play_effects, read, read_effects, touch
 from outreach_abm.channels.loop.records import (
     CANCELED,
     END,
@@ -16,6 +16,7 @@ from outreach_abm.channels.loop.records import (
     Worker,
 )
 from outreach_abm.core.compiler import compiled, flags, floats, ints, prefetch, tell
+from outreach_abm.core.uniforms import draw
 from outreach_abm.patients.history import Marking
 
 

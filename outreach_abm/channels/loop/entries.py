@@ -1,4 +1,4 @@
-"""What Python can ask of the loop."""
+"""What Python can ask of the loop. Each takes the address of the desk's directory."""
 
 import numpy as np
 
@@ -14,17 +14,26 @@ from outreach_abm.channels.loop.orders import (
     time_out,
     write_unattended,
 )
-from outreach_abm.channels.loop.records import BACKLOG, BUSY, EXPIRING, IN_SERVICE, Desk
+from outreach_abm.channels.loop.records import (
+    BACKLOG,
+    BUSY,
+    EXPIRING,
+    IN_SERVICE,
+    Address,
+    open_desk,
+)
 from outreach_abm.core.arrays import Flags, Floats, Ints
 from outreach_abm.core.clock import Phase
 from outreach_abm.core.compiler import entry, ints, prefetch
 
+_POSITION = 2**32 - 1
 _CALLS_END, _EXPIRY, _PICKS = map(int, (Phase.CALLS_END, Phase.EXPIRY, Phase.PICKS))
 
 
 @entry
-def run(desk: Desk, woken_ms: int, woken_phase: int) -> tuple[int, int]:
+def run(at: Address, woken_ms: int, woken_phase: int) -> tuple[int, int]:
     """Work ahead of the clock until SimPy has something due. Return the next time and phase."""
+    desk = open_desk(at)
     horizon_ms = ints(desk.board[0].horizon_ms)
     while True:
         now_ms, phase = due_ms(desk, BUSY), _CALLS_END
@@ -54,38 +63,50 @@ def run(desk: Desk, woken_ms: int, woken_phase: int) -> tuple[int, int]:
 
 
 @entry
-def draw_ties(desk: Desk, rows: Ints, kinds: Ints, ties: Floats) -> None:
-    """The draws that these orders would get. Every batch passes here, and so is checked here."""
+def draw_turns(at: Address, rows: Ints, kinds: Ints, turns: Ints) -> None:
+    """For each order, its draw for ties, and its position in the lowest bits, to be sorted.
+
+    Every batch passes here, and so is checked here.
+    """
+    desk = open_desk(at)
     for position in range(len(rows)):
         assert 0 <= rows[position] < desk.board[0].patients, "a policy named an unknown patient"
         assert 0 <= kinds[position] < len(desk.actions), "a policy named an unknown action"
         channel = desk.actions[kinds[position]].channel
         assert channel >= 0, "a policy ordered an action that it had not declared"
-        ties[position] = next_tie(desk.channels[channel], rows[position])
+        tie = next_tie(desk.channels[channel], rows[position])
+        turns[position] = (int(tie * 2**31) << 32) + position
 
 
 @entry
 def place_all(
-    desk: Desk, orders: tuple[Ints, Ints, Floats, Ints], ordered_ms: int, now_ms: int, placed: Flags
+    at: Address,
+    orders: tuple[Ints, Ints, Floats, Ints],
+    turns: Ints,
+    ordered_ms: int,
+    now_ms: int,
+    placed: Flags,
 ) -> None:
-    """Orders are patients, actions, priorities and sources. The last goes first."""
-    rows, kinds, priority, source = orders
-    for at in range(len(rows) - 1, -1, -1):
-        coming = max(0, at - 8)
+    """Orders are patients, actions, priorities and sources. The last turn goes first."""
+    desk, (rows, kinds, priority, source) = open_desk(at), orders
+    for turn in range(len(turns) - 1, -1, -1):
+        coming = np.uint64(turns[max(0, turn - 8)] & _POSITION)
         action = desk.actions[kinds[coming]]
         prefetch(action.orders, rows[coming])
         prefetch(desk.channels[action.channel].orders_had, rows[coming])
-        placed[at] = place(desk, rows[at], kinds[at], priority[at], source[at], ordered_ms, now_ms)
+        k = np.uint64(turns[turn] & _POSITION)
+        placed[k] = place(desk, rows[k], kinds[k], priority[k], source[k], ordered_ms, now_ms)
 
 
 @entry
-def place_one(desk: Desk, row: int, kind: int, source: int, now_ms: int) -> None:
-    place(desk, row, kind, np.nan, source, now_ms, now_ms)
+def place_one(at: Address, row: int, kind: int, source: int, now_ms: int) -> None:
+    place(open_desk(at), row, kind, np.nan, source, now_ms, now_ms)
 
 
 @entry
-def end(desk: Desk, number: int, now_ms: int, outcome: int) -> None:
+def end(at: Address, number: int, now_ms: int, outcome: int) -> None:
     """End an open order: now if it waits, or else if the attempt in hand goes unanswered."""
+    desk = open_desk(at)
     if desk.nodes[number].heap:
         drop(desk, number, now_ms, outcome)
     elif not desk.orders[number].ending:
@@ -93,8 +114,9 @@ def end(desk: Desk, number: int, now_ms: int, outcome: int) -> None:
 
 
 @entry
-def finish(desk: Desk, now_ms: int) -> None:
+def finish(at: Address, now_ms: int) -> None:
     """Write down the orders that the run leaves open."""
+    desk = open_desk(at)
     for number in range(len(desk.workers)):
         if desk.workers[number].is_talking and desk.workers[number].order:
             write_attempt(desk, number, now_ms, IN_SERVICE)

@@ -1,6 +1,7 @@
 """Pairing heaps (Fredman and others 1986), whose nodes can leave from anywhere."""
 
-from outreach_abm.channels.loop.records import Desk, Heap, Node, Table
+from outreach_abm.channels.loop.records import Desk, Heap, Node
+from outreach_abm.channels.loop.tables import Table
 from outreach_abm.core.compiler import compiled
 
 

@@ -3,7 +3,7 @@
 from math import isnan
 
 from outreach_abm.channels.loop.heaps import due_ms, push, remove
-from outreach_abm.channels.loop.patients import draw, note, read, touch
+from outreach_abm.channels.loop.patients import note, read, touch
 from outreach_abm.channels.loop.records import (
     EXPIRED,
     EXPIRING,
@@ -14,6 +14,7 @@ from outreach_abm.channels.loop.records import (
     Order,
 )
 from outreach_abm.core.compiler import ask, compiled, flags, ints, tell
+from outreach_abm.core.uniforms import draw
 from outreach_abm.core.units import DAY_MS, NEVER_MS
 
 

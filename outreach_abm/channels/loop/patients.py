@@ -1,7 +1,5 @@
 """Reading a patient, and what an attempt does to them."""
 
-import numpy as np
-
 from outreach_abm.channels.loop.records import (
     AHEAD_WIDTH,
     END,
@@ -12,21 +10,15 @@ from outreach_abm.channels.loop.records import (
     Change,
     Desk,
     Mark,
-    Table,
     Worker,
 )
-from outreach_abm.core import draws
-from outreach_abm.core.compiler import ask, compiled, floats, ints, share, tell
+from outreach_abm.channels.loop.tables import Table
+from outreach_abm.core.compiler import ask, compiled, flags, floats, ints, share, tell
+from outreach_abm.core.uniforms import draw
 from outreach_abm.patients import fading, fatigue
 from outreach_abm.patients.history import Marking
 
-share(draws.uniform_of, fading.left_at, fatigue.level_at, fatigue.tire)
-
-
-@compiled
-def draw(key: np.uint64 | int, row: int, occurrence: int) -> float:
-    luck: float = draws.uniform_of(np.uint64((row << draws.OCCURRENCE_BITS) + occurrence), key)
-    return luck
+share(fading.left_at, fatigue.level_at, fatigue.tire)
 
 
 @compiled
@@ -101,6 +93,7 @@ def play_effects(desk: Desk, worker_number: int, first: int, now_ms: int) -> Non
             floats(effect.column)[row], period[fading.IN_USE] = left, 1
         else:
             chance = value * strength if effect.kind == Change.WEAKENED_CHANCE else value
-            if draw(effect.key if worker.order else effect.call_in_key, row, turn) < chance:
+            is_hit = draw(effect.key if worker.order else effect.call_in_key, row, turn) < chance
+            if is_hit and (not effect.column or flags(effect.column)[row]):
                 tell(effect.happen, row, worker_number, now_ms)
         number += 1

@@ -6,16 +6,14 @@ through `wiring.cell`.
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
-import numpy as np
-
+from outreach_abm.channels.loop.tables import Key, Table, opener
 from outreach_abm.core.arrays import Ints
 from outreach_abm.core.compiler import constant
 from outreach_abm.core.units import NEVER_MS
 
 type Address = int  # Of an array that Python keeps alive; a column has an item per patient.
-type Key = np.uint64 | int  # Of a stream of draws.
 type Callback = int  # The `id` of a function that Python keeps alive, or 0.
 
 
@@ -25,16 +23,6 @@ BUSY, EXPIRING, FIRST_OWN_HEAP = map(constant, (1, 2, 3))
 ANYBODY, NOBODY = map(constant, (0, 1))
 END = 0  # The kind that closes a list of marks or effects.
 TAPE_ROWS = 8_200  # At a power of two, the columns would compete for one line of the cache.
-
-
-class Table[Row](Protocol):
-    """A NumPy array of records."""
-
-    def __getitem__(self, number: int, /) -> Row: ...
-
-    def __len__(self) -> int: ...
-
-    def view(self, kind: type, /) -> Any: ...
 
 
 class Outcome(IntEnum):
@@ -206,6 +194,7 @@ class Effect:
     kind: int = END
     reading: int = 0
     column: Address = 0
+    # For a chance, `column` may flag the only patients to whom it would make a difference.
     timing: Address = 0  # When each patient's fatigue was set, or a fading effect's period.
     half_life_ms: float = 0.0
     key: Key = 0
@@ -277,3 +266,6 @@ class Desk(NamedTuple):
     workers: Table[Worker]
     nodes: Table[Node]
     heaps: Table[Heap]
+
+
+open_desk = opener(Desk)

@@ -78,10 +78,11 @@ class Cohort:
         return frame, took
 
     def _dose(self, frame: Frame, now_ms: int) -> Flags:
-        took: Flags = np.ones(len(frame.rows), np.bool_)
         if self.barriers:
             luck: Floats = self.scope.draws.in_turn("dose", now_ms // DAY_MS).random(self.size)
-            took = frame.of(luck) < self.barriers.dose_chance(frame)
+            took: Flags = frame.of(luck) < self.barriers.dose_chance(frame)
+        else:
+            took = np.ones(len(frame.rows), np.bool_)
         if self.lapses:
             took &= ~frame.of(self.lapses.lapsed)
         self.history.record_doses(frame, took)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outreach_abm.core.arrays import Flags, Ints, OneOrMany
-from outreach_abm.core.units import DAY_MS, NEVER_MS
+from outreach_abm.core.units import DAY_MS
 from outreach_abm.patients.scope import Changes, Meaning, Scope
 from outreach_abm.scenario.evaluation import Frame
 
@@ -23,6 +23,7 @@ class Marking(IntEnum):
     # The column has several cells for each patient, which hold when the latest attempts stop
     # counting: `value` after each. The next attempt waits for the first cell.
     LIMIT = 5
+    FLOAT_TIME = 6  # For a column of floats, which can say "never" by infinity.
 
 
 class Mark(NamedTuple):
@@ -118,8 +119,7 @@ class History:
         missed = np.zeros(self._size, np.uint16)
 
         def record(frame: Frame, took: Flags) -> None:
-            missed[frame.index] += 1
-            missed[frame.index] *= ~took
+            missed[frame.index] = (frame.of(missed) + 1) * ~took
 
         self.on_dose.append(record)
         return Meaning(_all_of(missed), Changes.EACH_STEP)
@@ -158,12 +158,11 @@ class History:
         return times
 
     def _days_since(self, marks: list[Mark]) -> Meaning:
-        last_ms = np.full(self._size, -NEVER_MS)
-        marks.append(Mark(Marking.TIME, last_ms))
+        last_ms = np.full(self._size, -np.inf)
+        marks.append(Mark(Marking.FLOAT_TIME, last_ms.view(np.int64)))
 
         def read(frame: Frame) -> OneOrMany:
-            since_ms = frame.of(last_ms)
-            return np.where(since_ms < 0, np.inf, (frame.now_ms - since_ms) // DAY_MS)
+            return np.floor((frame.now_ms - frame.of(last_ms)) / DAY_MS)
 
         return Meaning(read, Changes.ON_CONTACT, days_from_ms=last_ms)
 

@@ -30,7 +30,7 @@ class Changes(IntEnum):
 class Meaning(NamedTuple):
     read: Reader
     changes: Changes
-    days_from_ms: Ints | None = None  # It also changes at each whole day from these times.
+    days_from_ms: Ints | Floats | None = None  # It also changes at each whole day from these times.
 
 
 # Takes the literal arguments of a name. Asking for a history is what starts recording it.
@@ -166,7 +166,8 @@ class Term:
             return now_ms + 1
         until_ms: OneOrMany = self._period_ends_ms(now_ms)
         for from_ms in self._days_from_ms:
-            until_ms = np.minimum(until_ms, now_ms + DAY_MS - (now_ms - from_ms[rows]) % DAY_MS)
+            since_ms = np.minimum(now_ms - from_ms[rows], NEVER_MS)
+            until_ms = np.minimum(until_ms, now_ms + DAY_MS - since_ms % DAY_MS)
         return until_ms
 
     def _period_ends_ms(self, now_ms: int) -> int:

@@ -1,7 +1,6 @@
 """The first rule that holds decides."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +22,11 @@ class RuleList:
             )
             for number, rule in enumerate(rules)
         ]
+        channels = observer.scenario.channels.values()
+        self._has_ineligible = any(channel.eligible.constant != 1 for channel in channels)
+        self._can_fall_by_chance = self._has_ineligible and any(
+            lottery.is_randomized for _, lottery, _ in self._rules
+        )
         self.actions = [
             action
             for when, lottery, _ in self._rules
@@ -43,28 +47,24 @@ class RuleList:
         undecided, conditions = np.ones(count, np.bool_), []
         for number, (when, lottery, priority) in enumerate(self._rules):
             # A draw in a later rule must be valid only for those who get that far.
-            conditions.append(when.holds(frame.counting(undecided)))
-            holds = conditions[-1] & undecided
-            positions, matched = holds.nonzero()[0], frame.only(holds)
+            counted = frame.counting(undecided) if when.expression.draws else frame
+            conditions.append(when.holds(counted))
+            positions = (conditions[-1] & undecided).nonzero()[0]
+            matched = Frame(frame.rows[positions], frame.occurrence, frame.now_ms)
             actions, probability = lottery.draw(matched)
-            eligible = self._observer.board.is_eligible(actions, matched)
-            positions = positions[eligible]
+            if self._has_ineligible:
+                eligible = self._observer.board.is_eligible(actions, matched)
+                positions, matched = positions[eligible], matched.only(eligible)
+                actions, probability = actions[eligible], probability[eligible]
             undecided[positions] = False
-            choices.actions[positions] = actions[eligible]
-            choices.probability[positions] = probability[eligible]
+            choices.actions[positions] = actions
+            choices.probability[positions] = probability
             choices.reason[positions] = number
             if priority:
-                choices.priority[positions] = priority.finite(matched.only(eligible))
+                choices.priority[positions] = priority.finite(matched)
         if self._can_fall_by_chance:
             self._total_chances(frame, conditions, choices)
         return choices
-
-    @cached_property
-    def _can_fall_by_chance(self) -> bool:
-        channels = self._observer.scenario.channels.values()
-        return any(lottery.is_randomized for _, lottery, _ in self._rules) and any(
-            channel.eligible.constant != 1 for channel in channels
-        )
 
     def _total_chances(self, frame: Frame, conditions: list[Flags], choices: Choices) -> None:
         """A drawn option that is not eligible falls through, so an action can come several ways."""

@@ -43,9 +43,10 @@ class Frame:
 
     def only(self, chosen: Flags) -> Frame:
         """The chosen rows of a frame that has one time and one occurrence."""
-        if chosen.all():
+        if len(positions := chosen.nonzero()[0]) == len(chosen):
             return self
-        return Frame(self.rows.compress(chosen), self.occurrence, self.now_ms, self.ending)
+        rows = positions if self.everybody else self.rows[positions]
+        return Frame(rows, self.occurrence, self.now_ms, self.ending)
 
     def counting(self, taken: Value) -> Frame:
         """The same rows, of which only those `taken` need valid draws."""
@@ -118,7 +119,7 @@ class Compiled:
 
     def select(self, frame: Frame) -> Frame:
         """The rows for which it holds."""
-        return frame.only(self.holds(frame))
+        return frame if self.expression.constant == 1 else frame.only(self.holds(frame))
 
 
 def _spread(value: Value, frame: Frame) -> Value:

@@ -21,7 +21,7 @@ class MismatchError(Exception):
 
 
 def is_text(value: Value) -> bool:
-    return isinstance(value, str | Categories)
+    return isinstance(value, (str, Categories))
 
 
 def is_date(value: Value) -> bool:
@@ -47,7 +47,7 @@ def truth(value: Value) -> Value:
 
 
 def _is_truth(value: Value) -> bool:
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "b"
+    return isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind == "b"
 
 
 def _describe(text: str | Categories) -> str:

@@ -56,6 +56,8 @@ def note(marks: Table[Mark], number: int, row: int, now_ms: int) -> None:
             cells[0] += 1
         elif mark.kind == Marking.VALUE:
             cells[0] = mark.value
+        elif mark.kind == Marking.FLOAT_TIME:
+            floats(mark.column)[row] = now_ms
         elif mark.kind == Marking.EARLIEST_TIME:
             cells[0] = min(cells[0], now_ms)
         else:

@@ -13,7 +13,10 @@ from outreach_abm.scenario.load import load_scenario
 _SMALLEST = {
     "days": 1,
     "population": {"size": 1, "follow_up": "12 h"},
-    "patients": {"hidden": {"mood": {"drift": {"memory": "1 day"}}}},
+    "patients": {
+        "hidden": {"mood": {"drift": {"memory": "1 day"}}},
+        "dropout": {"rate_per_day": 0.001},
+    },
     "channels": {"sms": {"kind": "message"}, "team": {"kind": "call", "staff": 0}},
     "actions": {
         "text": {"channel": "sms", "then": {"upon": "reached", "action": "call"}},

@@ -111,14 +111,3 @@ class Lottery:
             luck = self._luck.uniform(frame.rows, frame.occurrence)
             drawn = self._edges.searchsorted(luck, side="right")
         return self._numbers[drawn], self._chances[drawn]
-
-
-def pick_evenly(candidates: Flags, luck: Floats) -> tuple[Ints, Ints]:
-    """For each column, one of its true rows, drawn evenly, and how many there were."""
-    counts = candidates.sum(axis=0)
-    to_skip = (luck * counts).astype(np.int64)
-    picked = np.zeros(len(luck), np.int64)
-    for row in candidates[:-1]:
-        to_skip -= row
-        picked += to_skip >= 0
-    return picked, counts

@@ -87,14 +87,15 @@ class ControllerAgent(mesa.Agent[Any]):
     def _order(self, wake: int, now_ms: int, choices: Choices) -> Flags:
         if self._log:
             self._log.add(choices, wake, now_ms)
-        done = np.ones(len(choices.rows), np.bool_)
-        if len(some := (choices.actions != NONE).nonzero()[0]):
-            rows, priority = choices.rows[some], _part(choices.priority, some)
-            if self._priority:
-                unset = np.isnan(priority)
-                priority[unset] = self._priority.finite(Frame(rows[unset], wake, now_ms))
-            source = _part(self._sources[choices.reason], some)
-            done[some] = self._board.place(rows, choices.actions[some], priority, source, now_ms)
+        is_action = choices.actions != NONE
+        some = slice(None) if is_action.all() else is_action.nonzero()[0]
+        rows, done = choices.rows[some], ~is_action
+        priority = np.full(len(rows), _part(choices.priority, some), np.float64)
+        if self._priority:
+            unset = np.isnan(priority)
+            priority[unset] = self._priority.finite(Frame(rows[unset], wake, now_ms))
+        source = np.full(len(rows), self._sources[_part(choices.reason, some)])
+        done[some] = self._board.place(rows, choices.actions[some], priority, source, now_ms)
         return done
 
 
@@ -125,4 +126,4 @@ def make_controllers(
 
 
 def _part(values: OneOrMany, positions: OneOrMany) -> OneOrMany:
-    return values[positions] if np.ndim(values) else np.full(len(positions), values)
+    return values[positions] if isinstance(values, np.ndarray) else values

@@ -1,8 +1,11 @@
 """Policies that keep no memory: none, random and tailored."""
 
+from functools import cached_property
+
 import numpy as np
 
-from outreach_abm.policies.base import Choices, Lottery, Observer, Order, Policy, pick_evenly
+from outreach_abm.core.arrays import Flags, Floats, Ints
+from outreach_abm.policies.base import Choices, Lottery, Observer, Order, Policy
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.evaluation import Frame
 
@@ -42,15 +45,27 @@ class Tailored(Policy):
                 [observer.reader("reports", b) for b in names if eased & {b, "any"}]
             )
 
-    def decide(self, frame: Frame, order: Order) -> None:
-        suits = np.zeros((len(self._reports), len(frame.rows)), np.bool_)
+    @cached_property
+    def _suits(self) -> Flags:
+        """By action and patient. Reports are drawn after the policy is built, and never change."""
+        suits = np.zeros((len(self._reports), self.observer.size), np.bool_)
         for row, readers in zip(suits, self._reports, strict=True):
             for reports in readers:
-                row |= reports(frame)
-        anybody = suits.any(axis=0)
-        rows = frame.rows.compress(anybody)
-        luck = self._luck.uniform(rows, frame.occurrence)
-        suits = suits.compress(anybody, axis=1)
-        picked, counts = pick_evenly(suits, luck)
-        chances = (self._numbers, suits / counts) if self.observer.board.journal.is_kept else None
-        order(Choices(rows, self._numbers[picked], 1 / counts, chances=chances))
+                row |= reports(self.observer.everybody(0))
+        return suits
+
+    @cached_property
+    def _menus(self) -> tuple[Floats, Ints]:
+        """How many actions suit each patient, and a row of actions that starts with those."""
+        suited_first = (~self._suits.T).argsort(kind="stable")
+        return self._suits.sum(axis=0, dtype=np.float64), self._numbers[suited_first]
+
+    def decide(self, frame: Frame, order: Order) -> None:
+        counts, menus = self._menus
+        rows = frame.only(frame.of(counts) > 0).rows
+        counts = counts[rows]
+        picked = (self._luck.uniform(rows, frame.occurrence) * counts).astype(np.int64)
+        choices = Choices(rows, menus.take(rows * menus.shape[1] + picked), 1 / counts)
+        if self.observer.board.journal.is_kept:
+            choices.chances = self._numbers, self._suits[:, rows] / counts
+        order(choices)

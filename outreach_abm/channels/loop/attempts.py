@@ -2,7 +2,14 @@
 
 from outreach_abm.channels.loop.heaps import remove
 from outreach_abm.channels.loop.orders import close, drop, hold, time_out, write
-from outreach_abm.channels.loop.patients import note, play_effects, read, read_effects, touch
+from outreach_abm.channels.loop.patients import (
+    note,
+    play_effects,
+    read,
+    read_effects,
+    read_for_step,
+    touch,
+)
 from outreach_abm.channels.loop.records import (
     CANCELED,
     END,
@@ -90,7 +97,7 @@ def pick(desk: Desk, worker_number: int, number: int, now_ms: int) -> bool:
     if allowed_ms > now_ms:
         hold(desk, channel, number, allowed_ms)
         return False
-    if read(desk, action.cancel_when, row, now_ms // desk.board[0].step_ms, now_ms):
+    if read_for_step(desk, action.cancel_when, row, now_ms):
         drop(desk, number, now_ms, CANCELED)
         return False
 

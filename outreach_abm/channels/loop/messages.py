@@ -8,6 +8,11 @@ from outreach_abm.core.compiler import compiled
 
 
 @compiled
+def _free_ms(channel: Channel) -> int:
+    return channel.run_from_ms + int(channel.run_length * channel.gap_ms + 1e-6)
+
+
+@compiled
 def send(desk: Desk, channel: Channel, now_ms: int) -> int:
     """Send all that can go at this instant. Return when to look again."""
     while True:
@@ -15,7 +20,7 @@ def send(desk: Desk, channel: Channel, now_ms: int) -> int:
         number = desk.heaps[channel.first_lane].first
         if not number:
             return due_ms(desk, channel.held)
-        free_ms = channel.run_from_ms + int(channel.run_length * channel.gap_ms + 1e-6)
+        free_ms = _free_ms(channel)
         next_ms = max(free_ms, opens_ms(channel, now_ms))
         if next_ms > now_ms:
             return next_ms
@@ -24,3 +29,5 @@ def send(desk: Desk, channel: Channel, now_ms: int) -> int:
         if pick(desk, channel.first_worker, number, now_ms):
             conclude(desk, channel.first_worker, now_ms)
             channel.run_length += 1
+            if _free_ms(channel) > now_ms:
+                return _free_ms(channel)

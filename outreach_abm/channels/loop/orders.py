@@ -3,7 +3,7 @@
 from math import isnan
 
 from outreach_abm.channels.loop.heaps import due_ms, push, remove
-from outreach_abm.channels.loop.patients import note, read, touch
+from outreach_abm.channels.loop.patients import note, read_for_step, touch
 from outreach_abm.channels.loop.records import (
     EXPIRED,
     EXPIRING,
@@ -34,11 +34,11 @@ def place(
 ) -> bool:
     """Order an action, if it may be. A priority of NaN stands for the action's own."""
     board, action = desk.board[0], desk.actions[kind]
-    channel, step = desk.channels[action.channel], now_ms // board.step_ms
+    channel = desk.channels[action.channel]
     is_free = not ints(action.orders)[row] and not flags(board.stopped)[row]
-    is_placed = is_free and read(desk, channel.eligible, row, step, now_ms) != 0
+    is_placed = is_free and read_for_step(desk, channel.eligible, row, now_ms) != 0
     if is_placed and isnan(priority):
-        priority = read(desk, action.priority, row, step, now_ms)
+        priority = read_for_step(desk, action.priority, row, now_ms)
     counts = ints(channel.placed if is_placed else channel.not_placed)
     counts[2 * min(now_ms // DAY_MS, board.days - 1) + (ordered_ms >= board.measured_from_ms)] += 1
     flags(action.assigned)[row] = 1
@@ -83,7 +83,7 @@ def make_ready(desk: Desk, channel: Channel, number: int, now_ms: int) -> None:
     if channel.worker_of and ints(channel.worker_of)[row] >= 0:
         heap = channel.first_caseload + ints(channel.worker_of)[row]
     else:
-        lane = int(read(desk, channel.needs, row, now_ms // desk.board[0].step_ms, now_ms))
+        lane = int(read_for_step(desk, channel.needs, row, now_ms))
         if lane == NOBODY:
             flags(channel.without_skill)[row] = 1
         heap = lane + (channel.first_unassigned if channel.worker_of else channel.first_lane)

@@ -40,6 +40,14 @@ def read(desk: Desk, number: int, row: int, occurrence: int, now_ms: int) -> flo
 
 
 @compiled
+def read_for_step(desk: Desk, number: int, row: int, now_ms: int) -> float:
+    """An expression whose draws are keyed by the step. Most are constant, and need no division."""
+    if not desk.readings[number].read_anew:
+        return desk.readings[number].value
+    return read(desk, number, row, now_ms // desk.board[0].step_ms, now_ms)
+
+
+@compiled
 def touch(desk: Desk, row: int) -> None:
     """What was read ahead for this patient may no longer hold."""
     if desk.board[0].versions:

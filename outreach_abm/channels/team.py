@@ -40,7 +40,7 @@ class Team(Channel):
         self._patience: int | None = None
         self._caller_luck = Luck(scope.draws, f"{name}/call in", scope.size, self.plan)
         self._words = len(self.rota.workers) // 64 + 1
-        self._on_duty, self._busy = self._as_words([0, 0])
+        self._on_duty, self._busy = (bytearray(8 * self._words) for _ in range(2))
         self._duties_begun = 0
 
     def _absences(self, shift: schema.Shift, position: int, days: Ints) -> Ints:
@@ -75,7 +75,9 @@ class Team(Channel):
         record.is_team, record.wake_ms = 1, 0
         record.workers, record.words = len(self.rota.workers), self._words
         self._wire_workers([worker.until_ms for worker in self.rota.workers])
-        record.on_duty, record.busy = address(self._on_duty), address(self._busy)
+        record.on_duty, record.busy = (
+            address(np.frombuffer(each)) for each in (self._on_duty, self._busy)
+        )
         record.change_duty = callback(lambda _, __, now_ms: self._change_duty(now_ms))
         record.answer_patient = callback(self._answer_patient)
 
@@ -117,7 +119,7 @@ class Team(Channel):
         self._duties_begun += 1
         self._duty_ends_ms[0] = following.from_ms
         self._turn_timesheet(duty)
-        self._on_duty.data.cast("B")[:] = duty.workers.to_bytes(8 * self._words, "little")
+        self._on_duty[:] = duty.workers.to_bytes(8 * self._words, "little")
         self.lanes.turn_over(now_ms)
         if now_ms % DAY_MS == 0:
             self.line.draw_day(now_ms // DAY_MS)
@@ -182,5 +184,5 @@ class Team(Channel):
         self.line.finish(now_ms)
 
 
-def _as_set(words: Ints) -> int:
-    return int.from_bytes(words.data, "little")
+def _as_set(words: bytearray) -> int:
+    return int.from_bytes(words, "little")

@@ -23,7 +23,7 @@ class PatientAccount:
         self._finished = np.zeros(size, np.bool_)
         self._responses_before = np.zeros(size, np.int32)
         self._opted_out_before = np.zeros(size, np.bool_)
-        self._doses = np.zeros(size, np.int32)
+        self._doses = np.zeros(size, np.uint16)
         self._lapsed_steps = np.zeros(size, np.int32)
         joined_day = cohort.enrollment.joined_ms // DAY_MS
         joins = np.bincount(joined_day, minlength=days).astype(np.float64)
@@ -43,11 +43,11 @@ class PatientAccount:
             counts["patient_steps"][day] += len(lapsed)
             counts["lapsed"][day] += np.count_nonzero(lapsed)
             if measured:
-                self._lapsed_steps[frame.index] += lapsed
+                self._lapsed_steps[frame.index] += lapsed.view(np.uint8)
         if took is not None:
             counts["doses"][day] = np.count_nonzero(took)
             if measured:
-                self._doses[frame.index] += took
+                self._doses[frame.index] += took.view(np.uint8)
         if now_ms % DAY_MS == 0:
             counts["patients"][day] = len(frame.rows)
             counts["responded"][day] = np.count_nonzero(cohort.responses.count)

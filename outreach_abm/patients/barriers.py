@@ -1,5 +1,6 @@
 """Barriers to taking a dose, and how far contacts have eased them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
@@ -136,14 +137,16 @@ class Barriers:
         if not self._levels_vary and not any(ease.in_use for ease in self._eases):
             return frame.of(self._chance_uneased)
         gaps, eases = [], []
-        general = [frame.of(ease.column) for ease in eases_on("any", self._eases)]
-        general = [strongest(general)] if general else []
+        by_barrier = defaultdict(list)
+        for ease in self._eases:
+            if ease.in_use:
+                by_barrier[ease.barrier].append(frame.of(ease.column))
+        general = [strongest(by_barrier["any"])] if "any" in by_barrier else []
         for name, gap, level in zip(self._spec.names, self._gaps, self._levels, strict=True):
             gaps.append(frame.of(gap))
             if level.expression.constant is None:
                 gaps[-1] = gaps[-1] * (1 - level.chances(frame))
-            own = (ease for ease in eases_on(name, self._eases) if ease.barrier == name)
-            eases.append(strongest([*general, *(frame.of(ease.column) for ease in own)]))
+            eases.append(strongest(general + by_barrier[name]))
         return dose_chance(gaps, eases, self._spec.effect == "add")
 
     def begin_day(self) -> None:

@@ -57,5 +57,6 @@ class Fatigue:
     def begin_step(self, now_ms: int) -> None:
         self._at_step_start *= level_at(1.0, now_ms - self._step_start_ms, self.half_life_ms)
         contacted = (self.as_of_ms >= self._step_start_ms).nonzero()[0]
-        self._at_step_start[contacted] = self.at(contacted, now_ms)
+        if len(contacted):
+            self._at_step_start[contacted] = self.at(contacted, now_ms)
         self._step_start_ms = now_ms

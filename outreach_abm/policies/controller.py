@@ -89,7 +89,8 @@ class ControllerAgent(mesa.Agent[Any]):
             self._log.add(choices, wake, now_ms)
         is_action = choices.actions != NONE
         some = slice(None) if is_action.all() else is_action.nonzero()[0]
-        rows, done = choices.rows[some], ~is_action
+        rows = choices.rows[some]
+        done: Flags = ~is_action
         priority = np.full(len(rows), _part(choices.priority, some), np.float64)
         if self._priority:
             unset = np.isnan(priority)

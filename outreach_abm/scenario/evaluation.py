@@ -69,11 +69,11 @@ class Compiled:
         self.expression = expression
         self._read = read
 
+    @np.errstate(all="ignore")
     def value(self, frame: Frame, convert: Callable[[Value], Value] = lambda v: v) -> Value:
         """The result as it is: one value for all, or a column."""
         try:
-            with np.errstate(all="ignore"):
-                return convert(self._read(frame))
+            return convert(self._read(frame))
         except MismatchError as problem:
             raise self.expression.error(str(problem)) from None
 

@@ -342,3 +342,18 @@ def test_impossible_chance_names_its_key(chance):
     scenario = load(COHORT, {"actions": {"text": {"respond": chance}}}, scheduled(("text", 1)))
     with pytest.raises(InputError, match="respond"):
         run_logged(scenario)
+
+
+@pytest.mark.parametrize("step", ["1 day", "1 h"])
+def test_a_rate_written_as_exp_strikes_those_whom_it_would_otherwise(step):
+    def onsets(rate):
+        lapse = {"rate_per_day": rate, "lasts": "1 day"}
+        program = {"days": 5, "step": step, "population": {"size": 400}}
+        run = simulate(program, {"patients": {"lapse": lapse}}, "policies: {only: {kind: none}}")
+        return run.events[["time_min", "patient", "kind"]].to_numpy().tolist()
+
+    found = onsets("exp(patient / 40 - 7)")
+    assert len(found) > 500
+    assert found == onsets("0 + exp(patient / 40 - 7)")
+    with pytest.raises(InputError, match="not a number for patient 0"):
+        onsets("exp(log(patient - 1))")

@@ -68,7 +68,8 @@ class _Table(numba.types.Type):
 
 class _Model(models.StructModel):
     def __init__(self, manager: Any, table: _Table) -> None:
-        super().__init__(manager, table, [("address", numba.int64), ("count", numba.int64)])
+        members = [("address", numba.int64), ("count", numba.int64)]
+        super().__init__(manager, table, members)  # type: ignore[no-untyped-call]
 
 
 def _type_row(context: Any) -> Any:

@@ -168,8 +168,8 @@ class Switchboard:
         self,
         rows: Ints,
         numbers: Ints,
-        priority: Floats,
-        source: Ints,
+        priority: Floats | float,
+        source: Ints | int,
         now_ms: int,
         waited_ms: int = 0,
     ) -> Flags:
@@ -183,10 +183,11 @@ class Switchboard:
         if self.readings.reads_ahead:
             self._read_ahead(rows, numbers, now_ms)
         # The loop would be compiled anew for any other kind of array.
-        rows, numbers = np.array(rows, np.int64), np.array(numbers, np.int64)
+        rows, numbers = (np.require(each, np.int64, ("C", "W")) for each in (rows, numbers))
         entries.draw_turns(self._at, rows, numbers, turns)
         turns.sort()  # Orders that join a queue in its own order leave it fastest.
-        orders = rows, numbers, priority, source
+        orders = rows, numbers, np.array(priority, float, ndmin=1), np.array(source, int, ndmin=1)
+        assert all(len(column) in (1, len(rows)) for column in orders)
         entries.place_all(self._at, orders, turns, now_ms - waited_ms, now_ms, placed)
         self.wake(now_ms)
         return placed
@@ -247,12 +248,11 @@ class Switchboard:
         now_ms: int,
     ) -> None:
         frame = who.select(self.cohort.enrollment.enrolled(now_ms))
-        count = len(frame.rows)
         self.place(
             frame.rows,
-            np.full(count, self.action_numbers[order.action]),
-            priority.finite(frame) if priority else np.full(count, np.nan),
-            np.full(count, source),
+            np.full(len(frame.rows), self.action_numbers[order.action]),
+            priority.finite(frame) if priority else np.nan,
+            source,
             now_ms,
             order.waited_ms,
         )

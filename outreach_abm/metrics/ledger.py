@@ -52,10 +52,10 @@ class Ledger:
         cost = self._attempt_cost[rows.action]
         if self._scenario.channels[channel].cost.per_busy_minute:
             cost += account.busy_cost(rows.start_ms, rows.end_ms)
-        cost[rows.start_ms == NEVER_MS] = 0
         account.add_contacts(rows, cost)
         if self._journal.is_kept:
             rows = ContactRows._make(np.array(chunk))  # The log may outlast the tape.
+            cost[rows.start_ms == NEVER_MS] = 0
             unfinished = (rows.outcome == Outcome.IN_SERVICE) | (rows.outcome == Outcome.BACKLOG)
             self._journal.log(
                 "contacts",

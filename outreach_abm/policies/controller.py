@@ -91,11 +91,12 @@ class ControllerAgent(mesa.Agent[Any]):
         some = slice(None) if is_action.all() else is_action.nonzero()[0]
         rows = choices.rows[some]
         done: Flags = ~is_action
-        priority = np.full(len(rows), _part(choices.priority, some), np.float64)
+        priority = _part(choices.priority, some)
         if self._priority:
+            priority = np.full(len(rows), priority, np.float64)
             unset = np.isnan(priority)
             priority[unset] = self._priority.finite(Frame(rows[unset], wake, now_ms))
-        source = np.full(len(rows), self._sources[_part(choices.reason, some)])
+        source = self._sources[_part(choices.reason, some)]
         done[some] = self._board.place(rows, choices.actions[some], priority, source, now_ms)
         return done
 

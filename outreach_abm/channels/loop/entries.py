@@ -87,7 +87,10 @@ def place_all(
     now_ms: int,
     placed: Flags,
 ) -> None:
-    """Orders are patients, actions, priorities and sources. The last turn goes first."""
+    """Orders are patients, actions, priorities and sources; of the last two, one may serve all.
+
+    The last turn goes first.
+    """
     desk, (rows, kinds, priority, source) = open_desk(at), orders
     for turn in range(len(turns) - 1, -1, -1):
         coming = np.uint64(turns[max(0, turn - 8)] & _POSITION)
@@ -95,7 +98,9 @@ def place_all(
         prefetch(action.orders, rows[coming])
         prefetch(desk.channels[action.channel].orders_had, rows[coming])
         k = np.uint64(turns[turn] & _POSITION)
-        placed[k] = place(desk, rows[k], kinds[k], priority[k], source[k], ordered_ms, now_ms)
+        its_priority = priority[k] if len(priority) > 1 else priority[0]
+        its_source = source[k] if len(source) > 1 else source[0]
+        placed[k] = place(desk, rows[k], kinds[k], its_priority, its_source, ordered_ms, now_ms)
 
 
 @entry

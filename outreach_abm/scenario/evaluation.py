@@ -119,7 +119,10 @@ class Compiled:
 
     def select(self, frame: Frame) -> Frame:
         """The rows for which it holds."""
-        return frame if self.expression.constant == 1 else frame.only(self.holds(frame))
+        holds = self.value(frame, truth) if self.expression.constant != 1 else np.True_
+        if holds.ndim == 0:  # As for a test of the weekday.
+            return frame if holds else Frame(frame.rows[:0], frame.occurrence, frame.now_ms)
+        return frame.only(_spread(holds, frame))
 
 
 def _spread(value: Value, frame: Frame) -> Value:

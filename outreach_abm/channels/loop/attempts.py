@@ -1,7 +1,7 @@
 """One attempt, by a call or a message, from its start to its effects."""
 
 from outreach_abm.channels.loop.heaps import remove
-from outreach_abm.channels.loop.orders import close, drop, hold, time_out, write
+from outreach_abm.channels.loop.orders import close, drop, fetch_order, hold, time_out, write
 from outreach_abm.channels.loop.patients import (
     note,
     play_effects,
@@ -92,6 +92,7 @@ def pick(desk: Desk, worker_number: int, number: int, now_ms: int) -> bool:
     channel, action, row = desk.channels[worker.channel], desk.actions[order.action], order.patient
     heap = desk.heaps[desk.nodes[number].heap]
     remove(desk.nodes, desk.heaps, number)
+    fetch_order(desk, number - 16)
     _fetch_patient(desk, channel, desk.orders[heap.first])
     allowed_ms = _allowed_from_ms(desk, action, row, now_ms)
     if allowed_ms > now_ms:

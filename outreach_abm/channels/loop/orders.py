@@ -13,7 +13,8 @@ from outreach_abm.channels.loop.records import (
     Desk,
     Order,
 )
-from outreach_abm.core.compiler import ask, compiled, flags, ints, tell
+from outreach_abm.channels.loop.tables import address_of
+from outreach_abm.core.compiler import ask, compiled, flags, ints, prefetch, tell
 from outreach_abm.core.uniforms import draw
 from outreach_abm.core.units import DAY_MS, NEVER_MS
 
@@ -26,6 +27,14 @@ def channel_of(desk: Desk, order: Order) -> Channel:
 @compiled
 def next_tie(channel: Channel, row: int) -> float:
     return draw(channel.tie_key, row, ints(channel.orders_had)[row])
+
+
+@compiled
+def fetch_order(desk: Desk, number: int) -> None:
+    """A batch takes its numbers going up and is served going down, so those to come are known."""
+    prefetch(address_of(desk.orders[number]), 0)
+    prefetch(address_of(desk.orders[number]), 8)
+    prefetch(address_of(desk.nodes[number]), 0)
 
 
 @compiled
@@ -51,6 +60,7 @@ def place(
         board.unused_order = desk.orders[number].next_unused
     else:
         number = board.highest_order = board.highest_order + 1
+    fetch_order(desk, number + 16)
     order = desk.orders[number]
     order.patient, order.action, order.source = row, kind, source
     order.rank, order.ordered_ms, order.tie = -priority, ordered_ms, next_tie(channel, row)

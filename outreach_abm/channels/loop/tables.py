@@ -97,3 +97,14 @@ type_callable(operator.getitem)(_type_row)
 type_callable(len)(_type_count)
 lower_builtin(operator.getitem, _Table, numba.types.Integer)(_row)
 lower_builtin(len, _Table)(_count)
+
+
+def _address_of(context: Any, row: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(arguments[0], cgutils.intp_t)
+
+    return numba.int64(row), lower
+
+
+# Of a row, which is not read, and so need not exist.
+address_of = cast(Callable[[object], int], intrinsic(_address_of))

@@ -1,7 +1,7 @@
 """Run the `outreach` command as a user does, and see what it takes."""
 
 import json
-import os
+import resource
 import subprocess
 import sys
 from typing import NamedTuple
@@ -26,10 +26,16 @@ def outreach(command, source, **options):
             value = [f"{key}={write(each)}" for key, each in value.items()]
         values = value if isinstance(value, list) else [value]
         arguments += [option if each is True else f"{option}={each}" for each in values]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    # A process's peak memory starts from its parent's, so a small one stands in between.
+    done = subprocess.run([sys.executable, __file__, *arguments], stdout=subprocess.PIPE)
+    if done.returncode:
         raise SystemExit(f"outreach {command} failed.")
+    output, _, used = done.stdout.rstrip().rpartition(b"\n")
+    return Usage(*json.loads(used), output)
+
+
+if __name__ == "__main__":
+    subprocess.run(sys.argv[1:], check=True)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     peak_gb = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return Usage(usage.ru_utime + usage.ru_stime, peak_gb, output)
+    print(json.dumps([usage.ru_utime + usage.ru_stime, peak_gb]))

@@ -183,7 +183,7 @@ class Switchboard:
         if self.readings.reads_ahead:
             self._read_ahead(rows, numbers, now_ms)
         # The loop would be compiled anew for any other kind of array.
-        rows, numbers = (np.require(each, np.int64, ("C", "W")) for each in (rows, numbers))
+        rows, numbers = np.array(rows, np.int64), np.array(numbers, np.int64)
         entries.draw_turns(self._at, rows, numbers, turns)
         turns.sort()  # Orders that join a queue in its own order leave it fastest.
         orders = rows, numbers, np.array(priority, float, ndmin=1), np.array(source, int, ndmin=1)

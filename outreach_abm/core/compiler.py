@@ -39,6 +39,12 @@ def entry[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def specialized[Function: Callable[..., Any]](function: Function, *examples: object) -> Function:
+    """An entry for arguments of these types alone, which it then need not work out at each call."""
+    dispatcher: Any = function
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, examples))))
+
+
 def share(*functions: Callable[..., Any]) -> None:
     """Let compiled code call, for one patient, functions that NumPy runs for many."""
     for function in functions:

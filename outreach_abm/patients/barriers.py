@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -50,6 +50,7 @@ def dose_chance(gaps: Sequence[OneOrMany], eases: Sequence[OneOrMany], adds: boo
 class Barriers:
     def __init__(self, scope: Scope, barriers: schema.Barriers, journal: Journal) -> None:
         self._scope = scope
+        self._streams = cache(scope.draws.stream)
         self._spec = barriers
         self._journal = journal
         self._eases: list[Ease] = []
@@ -105,8 +106,8 @@ class Barriers:
         return self._eases[-1]
 
     def _draw_profiles(self, purpose: str, rows: Ints, occurrence: OneOrMany = 0) -> Flags:
-        luck = self._scope.draws.stream(f"barriers/{purpose}").uniform(rows, occurrence)
-        return self._profiles[:, self._edges.searchsorted(luck, side="right")]
+        luck = self._streams(f"barriers/{purpose}").uniform(rows, occurrence)
+        return self._profiles.take(self._edges.searchsorted(luck, side="right"), axis=1)
 
     def change(self, frame: Frame, now_ms: int) -> None:
         if self._change is not None:

@@ -1,13 +1,13 @@
 """Values that the program cannot see: drawn once, or drifting."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from math import exp, sqrt
 
 import numpy as np
 
 from outreach_abm.core.arrays import Floats
-from outreach_abm.core.compiler import entry
+from outreach_abm.core.compiler import entry, specialized
 from outreach_abm.patients.scope import Changes, Meaning, Scope
 from outreach_abm.scenario import schema
 from outreach_abm.scenario.distributions import Distribution
@@ -17,6 +17,7 @@ class HiddenValues:
     def __init__(self, scope: Scope, hidden: Mapping[str, Distribution | schema.Drift]) -> None:
         self._scope = scope
         self._drifts: list[tuple[str, Floats, float]] = []
+        self._drift: Callable[[Floats, float, np.random.Generator], None] | None = None
         for name, value in hidden.items():
             purpose = f"hidden/{name}"
             if isinstance(value, Distribution):
@@ -34,7 +35,9 @@ class HiddenValues:
     def drift(self, step: int) -> None:
         """One step of a stationary AR(1) with mean 0 and SD 1."""
         for purpose, column, kept in self._drifts:
-            _drift(column, kept, self._scope.draws.in_turn(purpose, step))
+            generator = self._scope.draws.in_turn(purpose, step)
+            self._drift = self._drift or specialized(_drift, column, kept, generator)
+            self._drift(column, kept, generator)
 
 
 @entry

@@ -92,7 +92,7 @@ def pick(desk: Desk, worker_number: int, number: int, now_ms: int) -> bool:
     channel, action, row = desk.channels[worker.channel], desk.actions[order.action], order.patient
     heap = desk.heaps[desk.nodes[number].heap]
     remove(desk.nodes, desk.heaps, number)
-    fetch_order(desk, number - 16)
+    fetch_order(desk, number, heap.first)
     _fetch_patient(desk, channel, desk.orders[heap.first])
     allowed_ms = _allowed_from_ms(desk, action, row, now_ms)
     if allowed_ms > now_ms:

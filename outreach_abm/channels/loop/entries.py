@@ -87,13 +87,10 @@ def place_all(
     now_ms: int,
     placed: Flags,
 ) -> None:
-    """Orders are patients, actions, priorities and sources; of the last two, one may serve all.
-
-    The last turn goes first.
-    """
+    """Orders are patients, actions, priorities and sources; of the last two, one may serve all."""
     desk, (rows, kinds, priority, source) = open_desk(at), orders
-    for turn in range(len(turns) - 1, -1, -1):
-        coming = np.uint64(turns[max(0, turn - 8)] & _POSITION)
+    for turn in range(len(turns)):
+        coming = np.uint64(turns[min(turn + 8, len(turns) - 1)] & _POSITION)
         action = desk.actions[kinds[coming]]
         prefetch(action.orders, rows[coming])
         prefetch(desk.channels[action.channel].orders_had, rows[coming])

@@ -22,13 +22,18 @@ def due_ms(desk: Desk, heap: int) -> int:
 
 
 @compiled
-def _join(nodes: Table[Node], top: int, under: int) -> int:
-    if precedes(nodes, under, top):
-        top, under = under, top
+def _hang(nodes: Table[Node], top: int, under: int) -> None:
     parent, child = nodes[top], nodes[under]
     child.sibling, child.before = parent.child, top
     nodes[parent.child].before = under
     parent.child = under
+
+
+@compiled
+def _join(nodes: Table[Node], top: int, under: int) -> int:
+    if precedes(nodes, under, top):
+        top, under = under, top
+    _hang(nodes, top, under)
     return top
 
 
@@ -40,10 +45,16 @@ def push(
     number: int,
     keys: tuple[float, int, float],
 ) -> None:
-    node, first = nodes[number], heaps[heap].first
+    node, first, latest = nodes[number], heaps[heap].first, heaps[heap].latest
+    is_there = latest != number and nodes[latest].heap == heap
     node.key, node.second_key, node.third_key = keys
     node.heap, node.child = heap, 0
-    heaps[heap].first = _join(nodes, first, number) if first else number
+    heaps[heap].latest = number
+    if is_there and not precedes(nodes, number, latest):
+        # Nodes that come in order make a chain, from which each leaves at no cost.
+        _hang(nodes, latest, number)
+    else:
+        heaps[heap].first = _join(nodes, first, number) if first else number
 
 
 @compiled

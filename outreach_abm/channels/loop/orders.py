@@ -30,8 +30,9 @@ def next_tie(channel: Channel, row: int) -> float:
 
 
 @compiled
-def fetch_order(desk: Desk, number: int) -> None:
-    """A batch takes its numbers going up and is served going down, so those to come are known."""
+def fetch_order(desk: Desk, now: int, following: int) -> None:
+    """A batch's numbers run up or down, so two of them tell which are to come."""
+    number = now + 16 * (following - now)
     prefetch(address_of(desk.orders[number]), 0)
     prefetch(address_of(desk.orders[number]), 8)
     prefetch(address_of(desk.nodes[number]), 0)
@@ -60,7 +61,7 @@ def place(
         board.unused_order = desk.orders[number].next_unused
     else:
         number = board.highest_order = board.highest_order + 1
-    fetch_order(desk, number + 16)
+    fetch_order(desk, number, board.unused_order)
     order = desk.orders[number]
     order.patient, order.action, order.source = row, kind, source
     order.rank, order.ordered_ms, order.tie = -priority, ordered_ms, next_tie(channel, row)

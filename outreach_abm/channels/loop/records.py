@@ -252,6 +252,7 @@ class Node:
 @dataclass(slots=True)
 class Heap:
     first: int
+    latest: int  # To be pushed; it may have left since.
     is_full: int  # For patients with no worker yet: whether nobody can take them on.
 
 

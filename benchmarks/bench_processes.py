@@ -25,7 +25,7 @@ def timed_sweep(workers, replications):
         return perf_counter() - started, result.metrics
 
 
-def measure(repeats, replications=20):
+def measure(repeats, replications=40):
     sides = interleave(
         repeats, lambda _: timed_sweep(2, replications), lambda _: timed_sweep(1, replications)
     )

@@ -1,5 +1,6 @@
 """Worker processes that start cleanly from anywhere and never outlive their parent."""
 
+import gc
 import multiprocessing
 import os
 import shutil
@@ -78,6 +79,7 @@ def _serve_parent(parent: int, spool_folder: Path) -> None:
             shutil.rmtree(spool_folder, ignore_errors=True)
         os._exit(1)
 
+    gc.freeze()  # What has been imported need not be searched for garbage again.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # On Windows a launcher stands between the two, and a parent's id outlives it.
     if os.name == "posix":

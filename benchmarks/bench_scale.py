@@ -1,6 +1,7 @@
 """Ten times the patients, days or replications of the clinic, and a million patients."""
 
 import json
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,7 +9,7 @@ import outreach_abm
 from benchmarks.processes import outreach
 from benchmarks.timing import Ratio, interleave
 
-USUAL = {"patients": 5000, "days": 180, "replications": 2}
+USUAL = {"patients": 5000, "days": 180, "replications": 10}
 
 
 def clinic(patients, days, replications):
@@ -29,19 +30,22 @@ def peak_gb(**size):
     return used.peak_gb
 
 
-def run(**size):
+def run(repeat, **size):
     with TemporaryDirectory() as folder:
         outreach_abm.run("clinic", **clinic(**size), out=Path(folder) / "x.sqlite", progress=False)
 
 
 def measure(repeats):
-    run(**USUAL | {"days": 7})  # Whatever loads on first use does so off the clock.
-    usual_gb = peak_gb(**USUAL)
-    for name, usual in USUAL.items():
-        size = USUAL | {name: 10 * usual}
-        large, small = interleave(repeats, lambda _, size=size: run(**size), lambda _: run(**USUAL))
+    run(0, **USUAL | {"days": 7})  # Whatever loads on first use does so off the clock.
+    for name in USUAL:
+        # Two replications do as well as ten, except where they are what grows.
+        usual = USUAL if name == "replications" else USUAL | {"replications": 2}
+        size = usual | {name: 10 * usual[name]}
+        large, small = interleave(repeats, partial(run, **size), partial(run, **usual))
         label = f"10 times the {name}"
         yield Ratio(f"{label}, time", large.median_s, small.median_s, 12, is_cost=True)
         if name != "patients":
             # A tenth more is allowed for the results themselves, and for how memory is handed out.
-            yield Ratio(f"{label}, memory", peak_gb(**size), usual_gb, 1.1, is_cost=True, unit="GB")
+            yield Ratio(
+                f"{label}, memory", peak_gb(**size), peak_gb(**usual), 1.1, is_cost=True, unit="GB"
+            )

@@ -23,9 +23,11 @@ _DAY_GROUPS = {
     "weekdays": frozenset(range(5)),
     "weekend": frozenset({5, 6}),
     "weekends": frozenset({5, 6}),
+    "mwf": frozenset({0, 2, 4}),
+    "tth": frozenset({1, 3}),
 }
 _TO = r" ?(?:[-\u2010-\u2015\u2212]|\bto\b) ?"
-_CLOCK = r"([0-9]{1,2})(?:[:.]([0-9]{2})(?::([0-9]{2}))?)? ?(?:([ap])\.?m\.?)?"
+_CLOCK = r"([0-9]{1,2})(?:[:.]([0-9]{2})(?::([0-9]{2}))?)? ?(?:([ap])(?:\.?m\.?)?)?"
 _DATE = r"([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})"
 
 
@@ -35,9 +37,9 @@ def _tidy(written: str) -> str:
 
 def _weekday(word: str, node: Node) -> int:
     word = word.rstrip(".")
-    for number, name in enumerate(_DAYS):
-        if len(word) >= 2 and name.startswith(word):
-            return number
+    fitting = [number for number, name in enumerate(_DAYS) if name.startswith(word)]
+    if len(fitting) == 1:
+        return fitting[0]
     raise InputError(
         f'{quote(word)} is not a weekday; write names, as in "Mon-Fri" or "Mon, Wed"', node.place
     )
@@ -58,7 +60,8 @@ def weekdays(node: Node, context: Context) -> frozenset[int]:
 
 
 def _clock_ms(written: str) -> int | None:
-    match = re.fullmatch(_CLOCK, written.strip())
+    written = re.sub(r"^([0-9]{2})([0-9]{2})$", r"\1:\2", written.strip())
+    match = re.fullmatch(_CLOCK, "12pm" if written in ("noon", "12 noon") else written)
     # A bare 5 could be morning or afternoon.
     if match is None or not (match[2] or match[4]):
         return None
@@ -79,16 +82,19 @@ def time_of_day(node: Node, context: Context) -> int:
     return time_ms
 
 
-def _may_mean_afternoon(written: list[str], start_ms: int, end_ms: int) -> bool:
+def _may_mean_afternoon(written: list[str], start_ms: int, end_ms: int, is_shift: bool) -> bool:
     """Whether 9:00-5:00 or 1:00-5:00pm is on a 12-hour clock, and so not the shift it seems."""
     bare = [re.fullmatch(r"[1-9][:.][0-9]{2}", end.strip()) is not None for end in written]
     noon_ms = DAY_MS // 2
+    # A table of rates may well hold 1:00-5:00, but few people work then.
+    if is_shift and all(bare) and start_ms < min(end_ms, 6 * HOUR_MS):
+        return True
     if bare[1] and end_ms < start_ms < min(end_ms + noon_ms, noon_ms + HOUR_MS):
         return True
     return bare[0] and "p" in written[1] and start_ms + noon_ms < end_ms
 
 
-def spans(node: Node, context: Context) -> tuple[Span, ...]:
+def spans(node: Node, context: Context, is_shift: bool = False) -> tuple[Span, ...]:
     """Ranges of hours, in order and not overlapping."""
     found: list[Span] = []
     for item in items_of(node):
@@ -101,7 +107,7 @@ def spans(node: Node, context: Context) -> tuple[Span, ...]:
                     f'{quote(part)} ends when it starts; for a whole day write "00:00-24:00"',
                     item.place,
                 )
-            if _may_mean_afternoon(re.split(_TO, part), ends[0], ends[1]):
+            if _may_mean_afternoon(re.split(_TO, part), ends[0], ends[1], is_shift):
                 raise InputError(
                     f"{quote(part)} could mean morning or afternoon; "
                     'write it like "09:00-17:00" or "9am-5pm"',
@@ -115,8 +121,8 @@ def spans(node: Node, context: Context) -> tuple[Span, ...]:
     return tuple(found)
 
 
-def hours(node: Node, context: Context) -> tuple[Span, ...]:
-    if not (found := spans(node, context)):
+def hours(node: Node, context: Context, is_shift: bool = False) -> tuple[Span, ...]:
+    if not (found := spans(node, context, is_shift)):
         raise wrong(node, 'at least one range, such as "09:00-17:00"')
     return found
 

@@ -110,12 +110,39 @@ def test_a_rota_means_the_same_in_each_layout():
         ("Name,Mon,Tue\nA,off,off\n", "nobody works"),
         ("Name,Day,Start,End\nA,Mon,09:00,17:00\nB,Mon,09:00,\n", "r.csv:3: Start"),
         ("Date,Day,Hours,Staff\n2027-01-04,Mon,09:00-17:00,2\n", "repeats every week"),
+        ('Name,Mon\nA,"9:00-12:00, 1:00-5:00"\n', "r.csv:2: Mon.*morning or afternoon"),
+        ("Name,Days,Start,End\nA,Mon,9,5\n", 'r.csv:2: Start.*found "9-5"'),
+        ("Name,Days,Start,End\nA,T,9am,5pm\n", "not a weekday"),
+        ("Name,Start,End\nA,9am,5pm\n", 'head one "Days"'),
+        ("Name,Days,In,Out\nA,Mon,9am,5pm\n", 'two "Start" and "End"'),
     ],
 )
 def test_a_bad_rota_is_refused_and_leaves_no_file(rota, message):
     with pytest.raises(InputError, match=message):
         start(rota=write("r.csv", rota))
     assert not Path("mine.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    "rota",
+    [
+        "Days,Start,End,Lunch,Headcount\nM/W/F,0900,1700,noon-1p,2\n",
+        "Days,Start,End,Lunch,People\nMWF,9.00,17.00,12.00-13.00,2\nM-F,9.00,17.00,N/A,0\n",
+        'Days,Time in,Time out,Lunch start,Lunch end,Number of staff\n"M, W, F",9a,5p,12p,1p,2\n',
+    ],
+)
+def test_a_rota_may_be_in_a_teams_own_shorthand(rota):
+    shift = start(rota=write("r.csv", rota)).channels["human"].shifts[0]
+    assert (shift.weekdays, shift.staff) == ({0, 2, 4}, 2)
+    assert shift.hours == (9 * HOUR_MS, 17 * HOUR_MS)
+    assert shift.breaks == ((12 * HOUR_MS, 13 * HOUR_MS),)
+
+
+@pytest.mark.parametrize("begins", [9, 1])
+def test_five_oclock_typed_in_a_workbook_is_not_taken_for_dawn(begins):
+    rota = save("r.xlsx", ["Name", "Days", "Start", "End"], ["A", "Mon", time(begins), time(5)])
+    with pytest.raises(InputError, match="morning or afternoon"):
+        start(rota=rota)
 
 
 def test_every_dated_row_joins_within_the_run():

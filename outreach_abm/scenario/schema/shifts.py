@@ -47,7 +47,9 @@ def _split(node: Node, context: Context) -> Iterator[Shift]:
     given = Shift.given(node)
     if "staff" not in given and "name" not in given:
         raise InputError('nobody works this shift; give "staff" or a "name"', node.place)
-    ranges = times.hours(given.pop("hours"), context) if "hours" in given else (times.ALL_DAY,)
+    ranges: tuple[times.Span, ...] = (times.ALL_DAY,)
+    if "hours" in given:
+        ranges = times.hours(given.pop("hours"), context, is_shift=True)
     shift = Shift.model_validate({**given, "place": node.place}, context=context)
     if shift.name is not None and shift.staff > 1:
         raise InputError(
@@ -68,7 +70,8 @@ def _split(node: Node, context: Context) -> Iterator[Shift]:
         for start, end in ranges
     ]
     if sum(map(len, inside)) < len(shift.breaks):
-        raise InputError("a break lies outside the shift's hours; move it", given["breaks"].place)
+        fix = 'move it, or write an afternoon like "13:00-13:30"'
+        raise InputError(f"a break lies outside the shift's hours; {fix}", given["breaks"].place)
     for hours, breaks in zip(ranges, inside, strict=True):
         yield shift.model_copy(update={"hours": hours, "breaks": tuple(breaks)})
 
@@ -133,7 +136,7 @@ def rota_rows(
         raise InputError(
             f"the table has {len(table):,} rows; give it from 1 to {max_rows:,}", Place(table.file)
         )
-    layout = RotaLayout(table, node.place, numbers)
+    layout = RotaLayout(table, numbers)
     context.notices += [
         f"{table.file}: column {quote(name)} is not used." for name in layout.unused
     ]

@@ -152,6 +152,20 @@ def test_every_dated_row_joins_within_the_run():
     assert list(scenario.roster.ids.texts()) == ["1", "3"]
 
 
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("Referred\n1,46300", "day number"), ("Date of referral\n1,5-Oct", "not a date")],
+)
+def test_dates_that_cannot_be_read_are_not_replaced_by_an_even_pace(rows, message):
+    with pytest.raises(InputError, match=message):
+        start(roster=write("p.csv", f"MRN,{rows}\n"))
+
+
+@pytest.mark.parametrize("rows", ["Referred\n1,yes", "Referral date\n1,"])
+def test_a_column_with_no_dates_in_it_is_passed_over(rows):
+    assert start(roster=write("p.csv", f"MRN,{rows}\n")).population.joins is None
+
+
 def test_a_batch_has_two_weeks_to_finish():
     assert start(roster=write("p.csv", "MRN,Referred\n1,2026-03-02\n2,2026-03-03\n")).days == 16
 

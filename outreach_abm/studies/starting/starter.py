@@ -21,7 +21,7 @@ from outreach_abm.scenario.tables import Table, read_table
 _HEADINGS = {
     "id": "mrn, medical record number, patient id, member id, patient number, nhs number, id",
     "joins": "referral date, referred, referred on, date referred, discharge date, discharged, "
-    "date discharged, date added, joined, joins",
+    "date discharged, date of referral, date of discharge, date added, joined, joins",
     "born": "date of birth, birth date, dob",
     "age": "age",
     "language": "language, preferred language, primary language, spoken language",
@@ -65,7 +65,7 @@ class Starter:
             for role, names in headings.items()
             if (name := next(filter(table.has, names), None))
         }
-        if "joins" in columns and table.kind(columns["joins"], share=0.5) != "date":
+        if "joins" in columns and not _is_meant_as_dates(table, columns["joins"]):
             del columns["joins"]
         said = self.said[f"Patients, from {file}"] = [f"{len(table):,} rows, each a patient."]
         self.roster, self.groups = {"file": self._from_scenario(file)}, []
@@ -186,6 +186,14 @@ class Starter:
         if file.is_absolute():
             return str(file)
         return Path(os.path.relpath(file.resolve(), self.path.parent.resolve())).as_posix()
+
+
+def _is_meant_as_dates(table: Table, column: str) -> bool:
+    """Not a yes or no under "Referred". Unreadable dates count, so that they are refused."""
+    if table.missing(column).all():
+        return False
+    is_named = "date" in column.casefold()
+    return is_named or table.has_day_numbers(column) or table.kind(column, share=0.5) == "date"
 
 
 def _weekly_ms(shift: Shift) -> int:

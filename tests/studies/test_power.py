@@ -110,6 +110,13 @@ def test_dropouts_are_counted_as_missing(smart):
     assert first.missing / 500 == share(0.33, 2000)  # 1 - exp(-0.2 * 2)
 
 
+def test_dropouts_who_never_responded_still_count_toward_a_response_rate(smart):
+    changes = {"patients.dropout.rate_per_day": 1, f"{STAGE}.1.options": ["c", "none"]}
+    changes["actions.c.respond"] = 0
+    result = power(smart, size=1000, trials=2, regimes=True, set=changes, **QUIET)
+    assert result.regimes["mean"].tolist() == [share(0.4, 1000)] * 4
+
+
 def test_only_arms_that_were_drawn_against_each_other_are_compared(smart):
     """Pooled, c would look far better than none, since only those who had a can get it."""
     rules = [

@@ -140,11 +140,11 @@ class TrialAnalysis:
 
 
 def trial_table(model: OutreachModel) -> dict[str, Column]:
-    """The `patients` view, and whether each had responded by the run's end."""
-    cohort = model.cohort
-    responded = cohort.responses.count > 0
-    unknown = cohort.enrollment.dropped_out & ~responded
-    return {RESPONDED: np.where(unknown, np.nan, responded), **model.patient_columns()}
+    """The `patients` view, and whether each had responded by the run's end.
+
+    Dropouts count: leaving out only those who had not responded would inflate every mean.
+    """
+    return {RESPONDED: 1.0 * (model.cohort.responses.count > 0), **model.patient_columns()}
 
 
 def assignments(stage: StagePlan, columns: Mapping[str, Column]) -> tuple[Categories, Flags]:

@@ -10,6 +10,11 @@ from outreach_abm.policies.base import Choices
 from outreach_abm.scenario import schema
 
 
+def record_column(label: str) -> str:
+    """The analyses keep the name `responded` for a response by the run's end."""
+    return "responded_before" if label.lower() == "responded" else label
+
+
 class TrialRecord:
     def __init__(self, stages: Sequence[schema.Stage], actions: Sequence[str], size: int) -> None:
         self._stages, self._size = stages, size
@@ -33,7 +38,8 @@ class TrialRecord:
             for label, expression in stage.record.items():
                 if label in taken and expression.text == label:
                     continue  # A trait, which is there already.
-                name = f"{label}{number}" if uses[label] > 1 or label in taken else label
+                name = record_column(label)
+                name += str(number) if uses[label] > 1 or name in taken else ""
                 while name in taken or name in columns:
                     name += "_"
                 columns[name] = self._spread(rows, [(c.recorded or {})[label] for c in made])

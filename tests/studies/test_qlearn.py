@@ -87,6 +87,28 @@ def rerun(scenario, path, size, tmp_path):
     return run(scenario, policies=["learned"], set=changes, out=tmp_path / "again.sqlite", **QUIET)
 
 
+def test_a_runs_outcomes_and_later_records_are_no_covariates(tmp_path):
+    second = {"options": ["augment", "switch"], "who": True, "record": {"seen": "uniform()"}}
+    changes = {"population.size": 200, "policies.smart.stages.1": second}
+    out = tmp_path / "trial.sqlite"
+    run("murphy", policies=["smart"], set=changes, out=out, **QUIET)
+    for late in ("remission", "responded", "responded2", "seen"):
+        with pytest.raises(InputError, match=f"{late} is not known when stage1"):
+            qlearn(out, outcome="depression", covariates=late)
+    with pytest.raises(InputError, match="remission is not known when stage2"):
+        qlearn(out, outcome="depression", tailoring="stage2=remission")
+    known = qlearn(out, outcome="depression", covariates=["side_effects", "stage2=seen"])
+    assert {"side_effects", "seen"} < set(known.coefficients.term)
+
+
+def test_a_recorded_response_does_not_stand_in_for_the_final_one(tmp_path):
+    changes = {"population.size": 300, "policies.smart.stages.1.record": ["responded"]}
+    out = tmp_path / "trial.sqlite"
+    trial = run("campaign", policies=["smart"], set=changes, out=out, **QUIET)
+    assert trial.view("patients").responded_before.max() == 0
+    assert qlearn(out, outcome="responded").trial_mean == approx(trial.metrics.responded.item())
+
+
 def test_three_stages_of_exported_rules_choose_as_was_learned(tmp_path):
     out, path = tmp_path / "trial.sqlite", tmp_path / "rules.yaml"
     trial = run("campaign", policies=["smart"], set={"parameters.hte": 0.4}, out=out, **QUIET)

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Mapping
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from outreach_abm.scenario.expressions import parse_expression
 from outreach_abm.scenario.nodes import Scalar
 from outreach_abm.scenario.vocabulary import RESERVED
 from outreach_abm.studies.qlearn.rules import Scores, Variable, weighted_sum
+from outreach_abm.studies.qlearn.stored_trial import StoredTrial
 from outreach_abm.studies.smart_data import Names, Smart, listed, run_column
 
 _PLACE = Place("--export")
@@ -124,28 +124,19 @@ def _from_table(trial: Smart, waits: list[str]) -> list[dict[str, Any]]:
 
 def _from_run(trial: Smart, names: _Names) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     assert trial.data.run
-    scenario = trial.data.run.scenario()
-    policy = deepcopy(scenario["policies"][trial.data.run.key["policy"]])
-    policy = policy if isinstance(policy, list) else [policy]
-    controller: dict[str, Any] = next((each for each in policy if "stages" in each), {"stages": []})
-    stages = controller["stages"]
-    controller["stages"] = stages = stages if isinstance(stages, list) else [stages]
-    own = [f"stage{number}" for number in range(1, len(stages) + 1)]
+    stored = StoredTrial(trial.data.run)
+    numbers = range(1, len(stored.stages) + 1)
+    own = [f"stage{number}" for number in numbers]
     responders = [run_column(name, "responded") for name in own[:-1]]
     if [name.lower() for name in (*trial.stages, *trial.responders)] != [*own, *responders]:
         problem = "needs the whole of the run's first trial"
         raise InputError(f"{problem}; leave out --stages and --responder", _PLACE)
-    traits = (scenario.get("population") or {}).get("traits") or {}
     names.readable = []
-    for number, stage in enumerate(stages, 1):
-        record = stage.get("record") or {}
-        if not isinstance(record, dict):
-            record = {text: text for text in (record if isinstance(record, list) else [record])}
-        readable = {f"{label}{end}": text for end in (number, "") for label, text in record.items()}
-        readable |= {name: name for name in traits}
+    for number in numbers:
+        readable = stored.recorded(number) | {name: name for name in stored.traits}
         names.readable.append({name.casefold(): str(text) for name, text in readable.items()})
-    controller["kind"] = "ladder"
-    return policy, controller
+    stored.controller["kind"] = "ladder"
+    return stored.policy, stored.controller
 
 
 def _possible(group: Group, scores: dict[Group, Scores]) -> list[str]:

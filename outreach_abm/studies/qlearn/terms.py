@@ -9,6 +9,7 @@ import numpy as np
 from outreach_abm.analysis.smart_design import Group
 from outreach_abm.core.arrays import Ints
 from outreach_abm.core.errors import InputError, Place, suggest
+from outreach_abm.studies.qlearn.stored_trial import StoredTrial
 from outreach_abm.studies.smart_data import Names, Smart, listed
 from outreach_abm.studies.trial_data import is_missing
 
@@ -68,6 +69,7 @@ def choose_terms(
         return tuple(sorted(map(spelled, [name] if trial.data.has(name) else name.split("*"))))
 
     covariates, tailoring = of(covariates, "--covariates"), of(tailoring, "--tailoring")
+    stored = trial.data.run and StoredTrial(trial.data.run)
     chosen: list[Terms] = []
     earlier: list[Term] = []
     for number, stage in enumerate(trial.stages):
@@ -83,11 +85,12 @@ def choose_terms(
             )
         terms = Terms(_distinct(mains), _distinct(tailors), stage not in tailoring)
         unknown_yet = [trial.outcome_name, *trial.stages[number:], *trial.responders[number:]]
+        unknown_yet += stored.still_to_come(stage) if stored else ()
         for name in terms.columns:
             if name.casefold() in map(str.casefold, unknown_yet):
                 raise InputError(
-                    f"{name} is not known when {stage} is chosen; give it only to later stages, "
-                    "as STAGE=COLUMN"
+                    f"{name} is not known when {stage} is chosen; leave it out, or give it only to "
+                    "later stages, as STAGE=COLUMN"
                 )
         chosen.append(terms)
         own = [name for name in terms.tailoring if name not in history_names(trial, number)]

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -69,7 +69,8 @@ def classes_of(plugins: Iterable[Plugin]) -> dict[str, type]:
 def users_code(who: str, place: Place) -> Iterator[None]:
     """Report a failure as bad input, at the user's own line where there is one."""
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # A stray print would spoil the JSON of an answer.
+            yield
     except Exception as error:
         frames = [f for f in extract_tb(error.__traceback__) if not _is_library(f.filename)]
         problem = str(error)

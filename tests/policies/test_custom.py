@@ -39,6 +39,11 @@ def test_orders_go_out_by_priority_and_are_logged():
     assert set(run.decisions.probability) == {0.25}
 
 
+def test_what_a_policy_prints_stays_out_of_the_answer(capsys):
+    deciding(lambda view: print("day", view.day))
+    assert capsys.readouterr() == ("", "day 0\nday 1\n")
+
+
 def test_choosing_nobody_is_allowed():
     assert deciding(lambda view: Orders([], "call")).called() == []
 

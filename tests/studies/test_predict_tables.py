@@ -115,6 +115,9 @@ def test_data_frames_give_scores_by_group(tmp_path):
 def test_too_few_lapses_is_an_error_that_says_so():
     with pytest.raises(InputError, match="too few lapses to validate"):
         outreach_abm.predict(SURVEYS, LAPSES[:12])
+    # These lapses all begin on the hour, so none falls in a window of half an hour.
+    with pytest.raises(InputError, match="windows start on the hour"):
+        outreach_abm.predict(SURVEYS, LAPSES, window="30 min")
 
 
 def test_options_of_a_simulation_are_refused():

@@ -14,6 +14,7 @@ from outreach_abm.analysis.prediction.windows import (
 )
 from outreach_abm.core.arrays import Floats, Ints
 from outreach_abm.core.errors import InputError
+from outreach_abm.core.units import HOUR_MS
 from outreach_abm.scenario.fitted import FittedModel
 
 FOLDS, FEWEST_LAPSES = 5, 20
@@ -62,10 +63,12 @@ def _require_enough(diary: Diary, question: Question, windows: Windows) -> None:
     followed = (diary.joined_ms[rows] < onset_ms) & (onset_ms <= diary.followed_until_ms[rows])
     lapses = np.count_nonzero(followed & np.isin(rows, lapsing))
     if len(lapsing) < FOLDS or lapses < FEWEST_LAPSES:
+        fix = "add people or days"
+        if question.window_ms < HOUR_MS:
+            fix = 'try --window "1 h": windows start on the hour, and shorter ones miss lapses'
         raise InputError(
             f"too few lapses to validate a forecast: {lapses:,}, among {len(lapsing):,} of "
-            f"{diary.size:,} people; it takes {FEWEST_LAPSES} among {FOLDS} people, so add people "
-            "or days"
+            f"{diary.size:,} people; it takes {FEWEST_LAPSES} among {FOLDS} people, so {fix}"
         )
     if len(np.unique(windows.rows[~windows.positive])) < FOLDS:
         fix = "--window" if question.drop_near_ms is None else "--window or --drop-near"

@@ -22,6 +22,7 @@ from outreach_abm.studies.running.study import open_study
 
 QUEUE_METRICS = ("orders", "wait_mean_min", "never_attempted", "backlog", "expired")
 _RESPONDED = "responded"
+_ANY_ARM = "(any or none)"
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,9 @@ class _ByArm:
         # A stage that nobody entered has no labels.
         texts = assigned.texts() if isinstance(assigned, Categories) else np.full(len(counted), "")
         added: Metrics = {}
-        for action in self.actions:
-            known = outcome[(texts == action) & counted & ~np.isnan(outcome)]
+        # The run's own `responded` leaves out the warm-up, and so would not match the arms'.
+        for action, among in {_ANY_ARM: True, **{a: texts == a for a in self.actions}}.items():
+            known = outcome[among & counted & ~np.isnan(outcome)]
             added[self.metric("patients", action)] = float(len(known))
             added[self.metric(self.outcome, action)] = float(known.mean()) if len(known) else None
         return metrics | added
@@ -236,7 +238,9 @@ def _summary(design: _Design) -> dict[str, Any]:
             "trial": mean(measured),
             "rollout": mean(real),
             "gap": mean(real - measured),
-            "all_patients": mean(rollouts[action][outcome] - rollouts[against][outcome]),
+            "all_patients": mean(
+                own(rollouts[action], _ANY_ARM) - own(rollouts[against], _ANY_ARM)
+            ),
         }
     means = pd.concat([own(trial, action) for action in by_arm.actions], axis=1)
     if means.isna().all(axis=None):

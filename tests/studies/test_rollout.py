@@ -30,6 +30,13 @@ def test_with_enough_staff_there_is_no_gap():
     assert result.effects["mean"].tolist() == [1, 1, 0, 1]
 
 
+def test_where_all_enter_a_warmup_leaves_the_effect_over_all_patients_the_same():
+    changes = {"warmup": "2 days", "actions.call.respond": 1}
+    result = outreach_abm.rollout("shared-queue", set=changes, replications=1, **QUICK)
+    effects = result.effects.set_index("measure")["mean"]
+    assert effects["all_patients"] == effects["rollout"] == 240 / 400
+
+
 def test_a_later_stage_counts_those_who_enter_it():
     # A text settles 100 patients. Calls start on Tuesday, so 192 of the other 300 get one.
     changes = {

@@ -120,6 +120,14 @@ def test_too_few_lapses_is_an_error_that_says_so():
         outreach_abm.predict(SURVEYS, LAPSES, window="30 min")
 
 
+def test_lapses_outside_follow_up_are_counted():
+    inside = LAPSES[LAPSES.onset < "2027-03-16"]
+    mistyped = pd.concat([inside[:2].assign(onset=pd.Timestamp("2026-03-10 09:00")), inside])
+    mistyped.iloc[1, 1] += pd.Timedelta("800D")
+    own = read_diary(SURVEYS, mistyped, "id", "time", "onset", ["craving"], [], None, None)
+    assert "are not scored: 2 (rows" in own.notices[-1]
+
+
 def test_options_of_a_simulation_are_refused():
     with pytest.raises(InputError, match="no simulation"):
         outreach_abm.predict(SURVEYS, LAPSES, seed=2)

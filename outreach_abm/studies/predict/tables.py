@@ -78,6 +78,13 @@ def read_diary(
     reported_ms = later[REPORTED][kept]
     known_ms: OneOrMany = np.where(reported_ms == NEVER_MS, entries.known_ms, reported_ms - zero_ms)
     known_ms = pd.Series(known_ms).groupby(entries.rows).cummax().to_numpy(np.int64)
+    joined_ms = at_ms[rows.searchsorted(np.arange(len(ids)))]
+    since_ms = onset_ms - zero_ms
+    if (outside := (since_ms < joined_ms[lapse_rows]) | (since_ms > until_ms[lapse_rows])).any():
+        notices.append(
+            f"{lapsed.source}: lapses before the person's first survey or after their last answer "
+            f"are not scored: {np.count_nonzero(outside[kept]):,} ({lapsed.name_rows(outside)})"
+        )
     start = date.fromordinal(_EPOCH + zero_ms // DAY_MS)
     diary = Diary(
         items={"surveys": names},
@@ -85,7 +92,7 @@ def read_diary(
         prompts=prompts,
         lapses=entries._replace(known_ms=known_ms),
         lapse_ends_ms=ends_ms,
-        joined_ms=at_ms[rows.searchsorted(np.arange(len(ids)))],
+        joined_ms=joined_ms,
         followed_until_ms=until_ms,
         first_weekday=start.weekday(),
         groups=[Grouping(np.zeros(len(ids), np.int64), ("",)), *groups],

@@ -71,7 +71,7 @@ def rows_of_run(
 ) -> tuple[TrialData, Roles]:
     """`action` against no action. A patient was available if both had a chance."""
     run_read = choose_run(path, **run)
-    logged = from_run(run_read, controller, outcome)
+    logged = from_run(run_read, controller, outcome, "--outcome")
     source = str(run_read)
     chosen, drawn = logged.action.texts(), logged.probability < 1
     actions = sorted(set(chosen[drawn]) - {NO_ACTION})

@@ -119,7 +119,10 @@ def from_table(
     )
 
 
-def from_run(run: LoggedRun, controller: str | None, reward: str | None) -> Decisions:
+def from_run(
+    run: LoggedRun, controller: str | None, reward: str | None, option: str = "--reward"
+) -> Decisions:
+    """`reward` is an expression to use in place of the logged one, as given by `option`."""
     rows, recorded = run.decisions(controller)
     name, place = rows["controller"][0], Place(str(run.path))
     if rows["probability"].isna().any():
@@ -156,7 +159,7 @@ def from_run(run: LoggedRun, controller: str | None, reward: str | None) -> Deci
         day=day,
     )
     if reward is not None:
-        read = columns.compile(expression_of(reward, "--reward"), "number")
+        read = columns.compile(expression_of(reward, option), "number")
         decisions.reward = read.numbers(decisions.frame)
     lists = _categories(rows["possible"])
     sets = [json.loads(text) if text else None for text in lists.labels]

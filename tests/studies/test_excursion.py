@@ -157,6 +157,8 @@ def test_a_simulated_trial_gives_the_scenario_s_effect(tmp_path, capsys, others)
         main(["excursion", str(out), "--moderators", "day"])
     text, error = capsys.readouterr()
     assert "add --treatment" in error if others else "Relative risk" in text
+    with pytest.raises(InputError, match=r"^--outcome: .*steps"):
+        outreach_abm.excursion(out, treatment="nudge", outcome="steps")
 
 
 @pytest.mark.slow

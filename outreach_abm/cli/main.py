@@ -1,5 +1,7 @@
 """The `outreach` command. Each subcommand is a file here, and a line in `COMMANDS`."""
 
+import atexit
+import gc
 import os
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
@@ -89,6 +91,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 2 for bad input, 130 after Ctrl-C, and 1 if the machine fails."""
     # Our matrices are small, and BLAS threads that spin on busy cores make them far slower.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching the libraries for garbage, as they load and at exit, takes a tenth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="outreach")
     except InputError as error:

@@ -50,6 +50,7 @@ class Runner:
         self._finished: deque[FinishedRun] = deque()
         self._asked = self._done = 0
         self._busy_s = 0.0
+        self._is_warm = False
         self._listener = progress if callable(progress) else None
         console = Console(stderr=True, force_jupyter=False)
         self._progress = Progress(
@@ -137,7 +138,9 @@ class Runner:
 
         def after_day(share: float) -> None:
             # Looking during the run spares the other cores from waiting out a long first one.
-            nonlocal glanced
+            nonlocal glanced, started
+            if not self._is_warm:  # The first day goes mostly on loading compiled code.
+                self._is_warm, started = True, perf_counter()
             if (now := perf_counter()) - glanced > _GLANCE_S:
                 glanced = now
                 meanwhile()

@@ -144,7 +144,8 @@ def trial_table(model: OutreachModel) -> dict[str, Column]:
 
     Dropouts count: leaving out only those who had not responded would inflate every mean.
     """
-    return {RESPONDED: 1.0 * (model.cohort.responses.count > 0), **model.patient_columns()}
+    responded = (model.cohort.responses.count > 0).astype(np.float64)
+    return {RESPONDED: responded, **model.patient_columns()}
 
 
 def assignments(stage: StagePlan, columns: Mapping[str, Column]) -> tuple[Categories, Flags]:

@@ -18,7 +18,8 @@ class StoredTrial:
         self.policy: list[dict[str, Any]] = _as_list(
             deepcopy(scenario["policies"][run.key["policy"]])
         )
-        self.controller = next((each for each in self.policy if "stages" in each), {"stages": []})
+        staged = (each for each in self.policy if "stages" in each)
+        self.controller: dict[str, Any] = next(staged, {"stages": []})
         self.controller["stages"] = self.stages = _as_list(self.controller["stages"])
 
     def recorded(self, number: int) -> dict[str, Any]:

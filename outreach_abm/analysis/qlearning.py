@@ -125,6 +125,7 @@ def _draw(influences: list[Floats]) -> list[Floats]:
     """Jointly normal errors, the same at every call, whose sample covariance is the sandwich's."""
     stacked = np.vstack(influences)
     root = np.asarray(np.linalg.qr(stacked.T, mode="r")).T
+    root *= np.where(root.diagonal() < 0, -1, 1)  # QR's signs follow the order of the patients.
     half = np.random.default_rng(0).standard_normal((_DRAWS // 2, root.shape[1]))
     half = np.linalg.qr(half)[0].T * np.sqrt(len(half))
     ends = np.cumsum([len(each) for each in influences])[:-1]

@@ -217,6 +217,8 @@ def load_trial(data: Data, names: Sequence[str], **run: Unpack[RunOptions]) -> T
 
     From a results database this is the `patients` view of one run, and `responded` if it is named.
     """
+    if unknown := sorted(run.keys() - RunOptions.__optional_keys__):
+        raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
     if not isinstance(data, pd.DataFrame) and is_database(data):
         chosen = choose_run(Path(data), **run)
         # The view has the columns of every study in the file.

@@ -257,3 +257,8 @@ def test_intervals_cover_the_truth_through_the_engine(tmp_path, policy):
     assert np.mean(hits, axis=0).tolist() == [share(0.95, logs)] * 3
     means = np.array([result.estimates["mean"] for result in results])
     assert (abs(means.mean(axis=0) - BEST_VALUE) < 4 * means.std(axis=0) / logs**0.5).all()
+
+
+def test_a_data_frame_is_refused_with_its_fix():
+    with pytest.raises(InputError, match="to_csv"):
+        evaluate(pd.DataFrame({"action": ["call"]}), "call")

@@ -57,6 +57,18 @@ def test_a_constant_column_is_left_out_and_a_gap_costs_only_those_who_need_it():
     assert result.value == approx(plain.value)
 
 
+def test_the_order_of_rows_changes_no_interval():
+    table = draw_trial(np.random.default_rng(1), 200)
+    one, other = (qlearn(each, **ROLES, tailoring="A2=x") for each in (table, table[::-1]))
+    assert other.value == approx(one.value)
+    assert other.coefficients.low.tolist() == approx(one.coefficients.low.tolist())
+
+
+def test_a_misspelled_argument_is_named():
+    with pytest.raises(TypeError, match="unexpected keyword argument 'tailor'"):
+        qlearn(SMALL, **ROLES, tailor="x")
+
+
 def test_a_choice_cannot_use_what_comes_after_it():
     with pytest.raises(InputError, match="R is not known when A1 is chosen"):
         qlearn(SMALL, **ROLES, tailoring="R")

@@ -84,6 +84,8 @@ def evaluate(
     `data` is a results file, in which `study` to `controller` choose the log, or a table, whose
     columns `id` to `chances` name. Raises InputError where the log cannot speak for the target.
     """
+    if isinstance(data, pd.DataFrame):  # The other analyses take one, so it is a likely slip.
+        raise InputError("evaluate reads a file; save the data frame with to_csv, and name that")
     path, rules = Path(data), rules_of(target)
     controls = [controls] if isinstance(controls, str) else controls
     run: dict[str, Any] = {

@@ -94,12 +94,17 @@ def open_draft(source: Source, changes: Changes) -> Draft:
         document, name, digests = from_data(source, Place()), "scenario", {}
     else:
         path = _find(source)
+        if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls"):
+            fix = "make one from it with: outreach init NAME --roster FILE --rota FILE"
+            raise InputError(f"is a table, and not a scenario; {fix}", Place(str(path)))
         document, digest = read_document(path, Place())
         name, digests = path.stem, {path.name: digest}
     entries_of(document, 'a scenario, with at least "days" and "policies"')
     declared = tuple(entries_at(document, "parameters"))
     options = read_changes(changes)
     for change in options:
+        if change.key in declared and change.key not in Scenario.model_fields:
+            raise InputError(f"is a parameter; write parameters.{change.key}", change.value.place)
         document = _change(document, change, digests)
     entries = dict(entries_of(document, "a scenario"))
     variants = entries.pop("variants", None)

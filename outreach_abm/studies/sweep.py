@@ -120,6 +120,9 @@ def _values(given: object, place: Place) -> list[Node]:
     for item in items_of(listed):
         nodes = [item]
         if isinstance(item, Scalar):
+            # This would be read as one subtraction.
+            if re.fullmatch("[0-9]{1,3}-[0-9]{1,3}", item.text):
+                raise InputError(f"write a range like {item.text.replace('-', '..')}", place)
             span = read_span(item.text, place)
             texts = span.listed(MAX_POINTS, place) if span else [item.text]
             nodes = [Scalar(text, place, item.folder, item.null) for text in texts]

@@ -100,6 +100,7 @@ def test_points_share_their_draws_with_each_other_and_with_run():
         (["c=1,2"], "variant more sets this too"),
         (["seed=1,2"], "every point shares"),
         (["dayz=1,2"], '--vary: dayz: unknown key "dayz"; did you mean "days"'),
+        (["days=1-5"], r"write a range like 1\.\.5"),
         (["days=1,0"], "--vary: days: 0 is not allowed"),
     ],
 )

@@ -166,6 +166,20 @@ def test_a_column_with_no_dates_in_it_is_passed_over(rows):
     assert start(roster=write("p.csv", f"MRN,{rows}\n")).population.joins is None
 
 
+@pytest.mark.parametrize(
+    ("others", "first", "days"),
+    [
+        (["2026-02-03", "2026-09-30", "2026-11-04", "2062-10-15"], date(2026, 10, 5), 26),
+        (["2026-10-03", "2026-11-01"], date(2026, 10, 3), 30),
+        (["2026-10-05"] * 5000, date(2026, 10, 5), 26),  # The flow is small beside this backlog.
+    ],
+)
+def test_stray_dates_add_no_idle_weeks_to_the_run(others, first, days):
+    flow = [str(date(2026, 10, 5) + timedelta(day)) for day in range(28) if day % 7 < 5] * 20
+    scenario = start(roster=write("p.csv", "\n".join(["Referral date", *flow, *others])))
+    assert (scenario.start, scenario.days) == (first, days)
+
+
 def test_a_batch_has_two_weeks_to_finish():
     assert start(roster=write("p.csv", "MRN,Referred\n1,2026-03-02\n2,2026-03-03\n")).days == 16
 
@@ -200,6 +214,13 @@ def test_languages_are_matched_only_where_the_rota_lists_everybodys(skills, is_m
     assert (scenario.channels["human"].needs is not None) == is_matched
     metrics = outreach_abm.OutreachModel(scenario, "calls_only").run().metrics
     assert (metrics["human.orders"] > 0, metrics["human.never_attempted"]) == (True, 0)
+
+
+def test_first_slips_name_the_command_that_works():
+    with pytest.raises(InputError, match="outreach init NAME --roster"):
+        load_scenario(write("p.csv", "MRN\n1\n"))
+    with pytest.raises(InputError, match=r"write parameters\.talk"):
+        load_scenario(outreach_abm.init("mine"), changes=["talk=12"])
 
 
 def test_samples_never_overwrite():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from outreach_abm.core.arrays import Ints
 from outreach_abm.core.errors import InputError, Place
 from outreach_abm.core.units import HOUR_MS
 from outreach_abm.scenario.cells import DateOrder
@@ -16,7 +17,7 @@ from outreach_abm.scenario.context import DEFAULT_START, Context
 from outreach_abm.scenario.nodes import Scalar
 from outreach_abm.scenario.schema.shifts import Shift, read_rota
 from outreach_abm.scenario.sheets import holds_values
-from outreach_abm.scenario.tables import Table, read_table
+from outreach_abm.scenario.tables import Dates, Table, read_table
 
 _HEADINGS = {
     "id": "mrn, medical record number, patient id, member id, patient number, nhs number, id",
@@ -30,6 +31,7 @@ _SPREAD_DAYS = 28  # Over which patients with no date of their own enter outreac
 _FINISH_DAYS = 14  # For the last of them to get through the ladder.
 _STEADY_DAYS = 21  # Dates that span this long show a flow of patients, and not one batch.
 _LONGEST_DAYS = 364
+_STRAY_SHARE = 0.05  # Of a typical week's patients, and of all of them.
 _PATIENTS_A_LINE = 150  # A day's patients that leave a voice line well short of full.
 
 
@@ -87,9 +89,9 @@ class Starter:
 
     def _join(self, table: Table, column: str) -> list[str]:
         every = table.dates(column).astype("datetime64[D]")
-        days = every[~np.isnat(every)]
-        last: date = days.max().item()
-        self.start = max(days.min().item(), last - timedelta(_LONGEST_DAYS))
+        days = np.sort(every[~np.isnat(every)])
+        first, last = _without_strays(days)
+        self.start = max(first, last - timedelta(_LONGEST_DAYS))
         self.days = (last - self.start).days + 1
         self.per_day = None
         self._provide_lines(int(np.unique(days, return_counts=True)[1].max()))
@@ -102,10 +104,13 @@ class Starter:
             self.days += _FINISH_DAYS
             said.append("So short a span is taken as one batch, with two more weeks to finish it.")
         if early := int((days < np.datetime64(self.start)).sum()):
-            said.append(f"{early:,} from over a year before the last are left out.")
+            why = "over a year before the last" if first < self.start else "long before the rest"
+            said.append(f"Left out: {early:,} from {why}.")
+        if late := int((days >= np.datetime64(self.start + timedelta(self.days))).sum()):
+            said.append(f"Left out: {late:,} from long after the rest.")
         if len(days) < len(every):
             self.roster["where"] = f"not missing(col({column!r}))"
-            said.append(f"{len(every) - len(days):,} with no such date are left out.")
+            said.append(f"Left out: {len(every) - len(days):,} with no such date.")
         return said
 
     def _spread(self, table: Table) -> list[str]:
@@ -186,6 +191,24 @@ class Starter:
         if file.is_absolute():
             return str(file)
         return Path(os.path.relpath(file.resolve(), self.path.parent.resolve())).as_posix()
+
+
+def _without_strays(days: Dates) -> tuple[date, date]:
+    """The first and last of some sorted dates, less a few that lie apart from the rest.
+
+    One mistyped date would add idle weeks to the run, and they would hide a team's overload.
+    """
+    week = np.timedelta64(7, "D")
+    up_to = days.searchsorted(days, "right") - days.searchsorted(days - week, "right")
+    onward = days.searchsorted(days + week) - days.searchsorted(days)
+
+    def edge(inward: Dates, in_week: Ints) -> date:
+        strays = int(np.argmax(in_week >= _STRAY_SHARE * np.median(in_week)))
+        is_apart = abs(inward[strays] - inward[0]) > np.timedelta64(2, "D")  # Not just a weekend.
+        day: date = inward[strays if is_apart and strays <= _STRAY_SHARE * len(days) else 0].item()
+        return day
+
+    return edge(days, up_to), edge(days[::-1], onward[::-1])
 
 
 def _is_meant_as_dates(table: Table, column: str) -> bool:

@@ -163,9 +163,38 @@ def test_how_many_more_of_a_shift(staff, tmp_path, team, expected):
         "Bo;Mon;0:00-8:00;;2026-12-31\n"
     )
     layer = {"channels": {"human": team}}
-    found = staff(["human.service_level >= 100%"], BATCH, layer, add="hours: 00:00-04:00")
+    add = "weekdays: Mon, hours: 00:00-04:00"
+    found = staff(["human.service_level >= 100%"], BATCH, layer, add=add)
     assert found.staff == expected  # It takes 4 in all.
     assert f"{expected} more staff" in " ".join(staffing_lines(found))
+
+
+def test_slips_in_the_added_shift_are_pointed_out(staff):
+    shift = {"weekdays": "Mon", "hours": "00:00-04:00", "staff": 1, "skills": "en, es"}
+    layer = {"channels": {"human": {"staff": None, "shifts": [shift], "needs": "language"}}}
+
+    def notices(add):
+        return staff(["human.service_level >= 10%"], BATCH, layer, add=add).notices
+
+    for add, message in (
+        ("hours: 00:00-04:00, skills: en", 'add "weekdays'),
+        ("weekdays: Mon, skills: en", 'add "hours'),
+        ("weekdays: Mon, hours: 00:00-04:00", r"skills: \[en, es\]"),
+    ):
+        with pytest.raises(InputError, match=message):
+            notices(add)
+    (notice,) = notices("weekdays: Mon, hours: 00:00-04:00, skills: [EN, sp]")
+    assert 'the added skill "sp"' in notice
+
+
+def test_idle_days_after_a_rosters_last_date_are_pointed_out(staff, tmp_path):
+    (tmp_path / "p.csv").write_text("joined\n2027-01-04\n2027-01-13\n")
+    layer = {"population": {"size": None, "file": "p.csv", "joins": "joined"}}
+    targets = ["human.service_level >= 75%"]
+    assert not staff(targets, BATCH, layer, {"days": 12}).notices
+    (notice,) = staff(targets, BATCH, layer, {"days": 17}).notices
+    assert "last 7 days" in notice
+    assert "days=10." in notice
 
 
 def test_no_work_needs_nobody_but_a_shut_line_is_not_idle(staff):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from outreach_abm.core.errors import InputError, Place
+from outreach_abm.core.units import DAY_MS
 from outreach_abm.scenario import values
 from outreach_abm.scenario.context import Context
 from outreach_abm.scenario.document import from_data, parse_value
@@ -18,9 +19,10 @@ from outreach_abm.scenario.nodes import (
     entries_of,
     is_null,
     items_of,
+    quote,
 )
 from outreach_abm.scenario.schema import CallChannel, Scenario
-from outreach_abm.scenario.schema.shifts import MAX_STAFF, rota_rows
+from outreach_abm.scenario.schema.shifts import MAX_STAFF, Shift, rota_rows
 from outreach_abm.studies.running.arms import Arm, load_arms, notices_of
 from outreach_abm.studies.running.options import Options, SharedOptions
 from outreach_abm.studies.running.study import open_study
@@ -102,6 +104,7 @@ def fewest_staff(
     ]
     bounds = [dial.bounds(max_staff, max_replications) for dial in dials]
     notices = notices_of(arms)
+    notices += dict.fromkeys(text for dial in dials for text in dial.notices())
     if arms[0].scenario.replications < FEWEST_TO_CONFIRM:
         notices.append(f"Answers are confirmed on {FEWEST_TO_CONFIRM} replications or more.")
     for key in dict.fromkeys(dial.key for dial in dials):
@@ -143,6 +146,18 @@ class _Dial:
         value = Scalar(str(number), Place("--vary", key=self.key))
         return self.what_if.build(self.arm.variant, {self.key: value})
 
+    def notices(self) -> list[str]:
+        scenario = self.arm.scenario
+        if scenario.roster is None or (joined_ms := scenario.roster.joined_ms) is None:
+            return []
+        first_day, last_day = int(joined_ms.min()) // DAY_MS, int(joined_ms.max()) // DAY_MS
+        if (idle := scenario.days - 1 - last_day) < 7 or last_day - first_day < 7:
+            return []
+        return [
+            f"Nobody joins in the last {idle:,} days, so a team that is behind can catch up. "
+            f"If patients will keep coming, use --set days={last_day + 1}."
+        ]
+
     def bounds(self, max_staff: int | None, max_replications: int | None) -> Bounds:
         scenario = self.arm.scenario
         if self._rostered(self.at(10).scenario) <= self._rostered(self.at(1).scenario):
@@ -174,13 +189,30 @@ class _AddedShift(_Dial):
 
     shift: Section
 
+    def __post_init__(self) -> None:
+        team, given = _call_channel(self.arm.scenario, self.channel), self.shift.entries
+        if team.needs and "skills" not in given:
+            fix = f"give the shift some, as skills: [{', '.join(_skills(team)) or 'en'}]"
+            raise InputError(f"calls on {self.channel} need a skill; {fix}", _ADD)
+        # Left out, these mean always, and a hire would do the work of several.
+        for key, example in (("weekdays", "Mon-Fri"), ("hours", "09:00-17:00")):
+            always = Shift.model_fields[key].default
+            if key not in given and all(getattr(each, key) != always for each in team.shifts):
+                raise InputError(f'say when they work; add "{key}: {example}"', _ADD)
+
+    def notices(self) -> list[str]:
+        own, joined = (
+            _call_channel(each, self.channel) for each in (self.arm.scenario, self.scenario_with(1))
+        )
+        known = _skills(own)
+        return super().notices() + [
+            f"Nobody on {self.channel} has the added skill {quote(skill)}, so check its spelling. "
+            f"They have {', '.join(known)}."
+            for skill in _skills(joined)
+            if own.needs and known and skill not in known
+        ]
+
     def scenario_with(self, number: int) -> Scenario:
-        if (
-            _call_channel(self.arm.scenario, self.channel).needs
-            and "skills" not in self.shift.entries
-        ):
-            problem = f"calls on {self.channel} need a skill; give the shift some, as skills: [en]"
-            raise InputError(problem, _ADD)
         extra = Section({**self.shift.entries, "staff": Scalar(str(number), _ADD)}, _ADD)
         written = entries_at(self.what_if.document(self.arm.variant), "channels", self.channel)
         key = f"channels.{self.channel}"
@@ -226,6 +258,10 @@ def _call_channel(scenario: Scenario, name: str) -> CallChannel:
     if not isinstance(channel, CallChannel):
         raise InputError(f"{name} sends messages and has no staff; name a call channel", place)
     return channel
+
+
+def _skills(channel: CallChannel) -> list[str]:
+    return sorted({skill for shift in channel.shifts for skill in shift.skills})
 
 
 def _staff_key(arm: Arm, name: str) -> str:

@@ -198,6 +198,7 @@ def add_rule(chart: Figure, axis: str, at: float, label: str = "") -> None:
     line = {"color": MUTED, "width": 1, "dash": "dot"}
     shape: dict[str, Any] = {"type": "line", "layer": "between", "line": line, **rule}
     if label:
+        line |= {"width": 2, "dash": "dash"}  # A round limit lies on a grid line.
         font = {"size": 11, "color": MUTED}
         shape["label"] = {"text": as_text(label), "textposition": "start", "font": font}
     chart.layout.setdefault("shapes", []).append(shape)

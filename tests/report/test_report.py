@@ -73,6 +73,16 @@ def test_it_says_which_option_by_how_much_at_what_cost_and_for_whom(report):
     assert chart(found, "Response").data[1]["y"] == [50, 50, 50]
 
 
+def test_a_gap_in_waits_may_come_from_a_rosters_dates(report, tmp_path):
+    roster = tmp_path / "p.csv"
+    roster.write_text("joined\n" + "2027-01-06\n" * 4 + "2027-01-07\n" * 6)
+    policies = {"calls": {"kind": "ladder", "stages": [{"action": "call"}]}}
+    found = report(policies, {"population": {"file": str(roster), "joins": "joined"}})
+    # Four calls of 20 minutes wait 30 on average once the shift begins, and six wait 50.
+    assert "20 minutes lower where young is true" in found.finding.paragraphs[-1]
+    assert "the days on which each group happened to join" in found.finding.paragraphs[-1]
+
+
 def test_a_tie_is_no_clear_difference_and_names_the_cheaper(report):
     found = report({"half": HALF, "calls": once("call"), "texts": once("text")}).finding
     assert found.headline.startswith("There is no clear difference in response between calls and")

@@ -36,6 +36,7 @@ def for_whom(compared: Compared, key: str) -> str:
         return "One replication cannot tell a gap between groups from luck."
     opener = "Under" if compared.study.kind in ("run", "sweep") else "With"
     sentences: list[str] = []
+    about_waits = False
     quiet = dict.fromkeys(table.by for table in tables)
     for table in sorted(tables, key=lambda each: each.measure.metric != compared.lead.metric):
         metric = table.measure.metric
@@ -43,8 +44,15 @@ def for_whom(compared: Compared, key: str) -> str:
         if text := _sentence(compared, table, key, subject, len(tables)):
             sentences.append(text)
             quiet.pop(table.by, None)
+            about_waits |= _kind(metric) == "waits"
     if (more := len(sentences) - _MOST_SENTENCES) > 0:
         sentences[_MOST_SENTENCES:] = [f"Equity, below, has {more:,} more."]
+    population = compared.study.scenario(compared.runs[key].variant).get("population") or {}
+    if about_waits and population.get("joins"):
+        sentences.append(
+            "Every replication has the same roster, so part of a gap in waits may come from the "
+            "days on which each group happened to join."
+        )
     if quiet:
         kinds = dict.fromkeys(_kind(each.measure.metric) for each in tables if each.by in quiet)
         what, by = listed(list(kinds), joint="or"), listed(list(quiet), joint="or")
@@ -65,6 +73,8 @@ def _sentence(compared: Compared, table: GapTable, key: str, subject: str, among
     count = len(compared.frame(key)[names].dropna())
     own, other = f"where {table.by} is {table.group}", f"where it is {table.reference}"
     moves = gap["verdict"] in ("widens", "narrows") and _stands_out(gap["change"], count, among)
+    # More staff shorten every wait, so that they narrow the gaps too is no news.
+    moves &= not (compared.study.kind == "staff" and gap["verdict"] == "narrows")
     effect = f"Against {gap['against']}, {key} {gap['verdict']}"
     if _stands_out(gap["gap"], count, among):
         size = table.numbers.in_words(gap["gap"], unit=unit_after(metric))

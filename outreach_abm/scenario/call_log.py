@@ -21,6 +21,7 @@ from outreach_abm.scenario.values import UNITS_MS
 
 MAX_LENGTH_DAYS = 30
 MAX_SPAN_DAYS = 36_525
+_HEADING = re.compile(r"\w+( \w+)+|[\w ]+ \(\w+\)")  # Such as Talk Time, or Duration (s).
 _SIX_DIGITS = ("%y%m%d", "%d%m%y", "%m%d%y")
 
 
@@ -81,7 +82,13 @@ def read_call_log(
 
 
 def _parse(key: str, text: str) -> Expression:
-    expression = parse_expression(text, Place(f"--{key}"), {})
+    place = Place(f"--{key}")
+    try:
+        expression = parse_expression(text, place, {})
+    except InputError:
+        if not _HEADING.fullmatch(text):
+            raise
+        expression = parse_expression(f"col({text!r})", place, {})
     if expression.draws or any(ref.name == "years_since" for ref in expression.references):
         raise expression.error("draws and years_since() are for rosters; use the log's columns")
     if PATIENT in expression.references:

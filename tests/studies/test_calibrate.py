@@ -54,6 +54,12 @@ def test_a_log_worked_by_hand(from_text):
     assert (rates[0][9], rates[0][10], rates[1][9], np.sum(rates)) == (2, 0.5, 1, 3.5)
 
 
+@pytest.mark.parametrize("heading", ["Talk Time", "Duration (s)"])
+def test_a_column_may_be_named_as_it_is_headed(from_text, heading):
+    result = from_text(f"Agent,{heading}\nA,100\nB,200\nA,600\n", talk=heading, unit="s")
+    assert result.to_dict()["talk_mean_min"] == approx(5)
+
+
 def test_known_settings_come_back_from_a_simulated_log(from_text):
     calls = simulate("""
         days: 28

@@ -17,7 +17,7 @@ from outreach_abm.report.charts import (
 from outreach_abm.report.page import Chart, Section
 
 _DRUGS = {"drug_a": "A", "drug_b": "B"}
-_SECOND = {"augment": "Augment with C", "switch": "Switch to D"}
+_SECOND = {"augment": "Add C", "switch": "Use D"}
 
 
 def figures(result: Reproduction) -> list[Section]:
@@ -58,15 +58,15 @@ def _paths(percent: pd.Series[float]) -> go.Figure:
     nodes, links = ["Enrolled"], []
 
     def add(parent: int, label: str, value: float) -> int:
-        nodes.append(f"{label}: {value:.0f}%")
+        nodes.append(f"{label}<br>{value:.0f}%")
         links.append((parent, len(nodes) - 1, value))
         return len(nodes) - 1
 
     for drug, name in _DRUGS.items():
         start = add(0, name, percent[f"share.{drug}"])
         again = {text: percent[f"share.{drug}.{second}"] for second, text in _SECOND.items()}
-        add(start, f"Responds, stays on {name}", percent[f"share.{drug}"] - sum(again.values()))
-        others = add(start, "No response", sum(again.values()))
+        add(start, f"Responds,<br>stays on {name}", percent[f"share.{drug}"] - sum(again.values()))
+        others = add(start, "No<br>response", sum(again.values()))
         for text, value in again.items():
             add(others, text, value)
     sources, targets, values = zip(*links, strict=True)
@@ -74,7 +74,7 @@ def _paths(percent: pd.Series[float]) -> go.Figure:
         node={"label": nodes, "color": COLORS[0], "thickness": 8, "align": "left"},
         link={"source": sources, "target": targets, "value": values, "color": "#E6E6E6"},
     )
-    return go.Figure(flows, layout={"template": THEME})
+    return go.Figure(flows, layout={"template": THEME, "height": 480, "font": {"size": 11}})
 
 
 def _early(percent: pd.Series[float]) -> go.Figure:

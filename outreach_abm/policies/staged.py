@@ -127,6 +127,6 @@ class Staged(Policy):
         cohort = self.observer.board.cohort
         between = (self._entered > 0) & (self._entered < len(self._stages))
         if count := np.count_nonzero(between & (cohort.enrollment.stopped == 0)):
-            message = f"{count:,} patients were still between stages at the end; run more days"
+            message = f"{count:,} patients were still between stages at the end, and are unfinished"
             return [Flag("between_stages", "", message)]
         return []

@@ -97,7 +97,14 @@ def page(browser, server):  # noqa: F811
 
 
 def settle(page):
+    page.wait_for_timeout(400)  # The page takes a moment to show that it is running anew.
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def click(page, text):
+    """Until the page has settled, what is clicked may be about to be replaced."""
+    settle(page)
+    page.get_by_text(text).click()
 
 
 def enter(page, label, value):
@@ -136,7 +143,7 @@ def test_it_listens_on_this_machine_only(server):
 
 
 def test_a_comparison_shows_the_numbers_of_its_database(page, tmp_path):
-    page.get_by_text("Size of the simulation").click()
+    click(page, "Size of the simulation")
     for label, value in {"Patients": 150, "Days": 14, "Replications": 3, "Staff": 1}.items():
         enter(page, label, value)
     report = press_run(page)
@@ -172,7 +179,7 @@ def test_a_comparison_shows_the_numbers_of_its_database(page, tmp_path):
 
 
 def test_a_long_run_shows_progress_and_can_be_stopped(page, server):
-    page.get_by_text("Size of the simulation").click()
+    click(page, "Size of the simulation")
     enter(page, "Replications", 10_000)
     page.get_by_role("button", name="Run", exact=True).click()
     page.get_by_text("runs of 30,000").wait_for()
@@ -202,7 +209,7 @@ def test_names_stay_text_from_upload_to_answer(page, server, tmp_path):
     page.get_by_text("Staff on *nurse* --").wait_for()
     upload(page, "Roster: a row", tmp_path / "people.csv")
     page.get_by_text("Patient ID").wait_for()
-    page.get_by_text("The policies' rules").click()
+    click(page, "The policies' rules")
     expect(page.get_by_test_id("stTextArea").locator("label code")).to_have_text(names)
     for name in names:
         expect(page.get_by_test_id("stMultiSelect")).to_contain_text(name)
@@ -225,9 +232,9 @@ def test_a_shift_edited_in_the_table_reaches_the_staffing_search(page, tmp_path)
     page.get_by_label("Start from an example").fill("peak")
     page.get_by_role("option", name="peak").click()
     page.get_by_text("A nurse line with a morning peak").wait_for()
-    page.get_by_text("Size of the simulation").click()
+    click(page, "Size of the simulation")
     enter(page, "Days", 1)
-    page.get_by_text("Several shifts").click()
+    click(page, "Several shifts")
     grid = page.get_by_test_id("stDataFrame")
     grid.wait_for()
     settle(page)
@@ -238,7 +245,7 @@ def test_a_shift_edited_in_the_table_reaches_the_staffing_search(page, tmp_path)
     page.locator("#portal textarea").fill("06:00-23:00")
     page.keyboard.press("Enter")
     expect(grid.locator("td", has_text="06:00-23:00")).to_have_count(1)
-    page.get_by_text("Find the fewest staff").click()
+    click(page, "Find the fewest staff")
     page.get_by_label("Limit").wait_for()
     report = press_run(page)
     with closing(sqlite3.connect(download(page, "database", tmp_path))) as database:

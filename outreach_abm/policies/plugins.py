@@ -6,7 +6,7 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from traceback import extract_tb
+from traceback import walk_tb
 from types import ModuleType
 
 from outreach_abm.core.errors import InputError, Place
@@ -72,12 +72,13 @@ def users_code(who: str, place: Place) -> Iterator[None]:
         with redirect_stdout(sys.stderr):  # A stray print would spoil the JSON of an answer.
             yield
     except Exception as error:
-        frames = [f for f in extract_tb(error.__traceback__) if not _is_library(f.filename)]
+        calls = [Place(f.f_code.co_filename, line) for f, line in walk_tb(error.__traceback__)]
+        own = [call for call in calls if not _is_library(call.file)]
         problem = str(error)
         if isinstance(error, SyntaxError):
             place, problem = Place(error.filename or place.file, error.lineno), error.msg
-        elif frames:
-            place = Place(frames[-1].filename, frames[-1].lineno)
+        elif own:
+            place = own[-1]
         raise InputError(f"{who} raised {type(error).__name__}: {problem}", place) from error
 
 

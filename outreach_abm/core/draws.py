@@ -23,6 +23,7 @@ class Draws:
 
     def __init__(self, seed: int, replication: int) -> None:
         self._prefix = f"{seed}/{replication}/"
+        self._streams: dict[str, Stream] = {}
 
     def _digest(self, purpose: str, size: int) -> int:
         text = (self._prefix + purpose).encode(errors="surrogatepass")
@@ -33,7 +34,9 @@ class Draws:
 
     def stream(self, purpose: str) -> Stream:
         """Draws for chosen patients, each at an occurrence of their own."""
-        return Stream(self.key(purpose))
+        if purpose not in self._streams:
+            self._streams[purpose] = Stream(self.key(purpose))
+        return self._streams[purpose]
 
     def in_turn(self, purpose: str, occurrence: int) -> np.random.Generator:
         """A generator whose nth value belongs to patient n, or to the nth caller.

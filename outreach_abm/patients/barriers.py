@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -23,9 +23,8 @@ class Ease(Fading):
         super().__init__(size, ease.half_life_ms, DAY_MS)
         self.barrier = ease.barrier
 
-
-def eases_on(barrier: str, eases: Iterable[Ease]) -> list[Ease]:
-    return [ease for ease in eases if ease.in_use and ease.barrier in (barrier, "any")]
+    def acts_on(self, barrier: str) -> bool:
+        return self.barrier in (barrier, "any")
 
 
 def strongest(eases: Iterable[OneOrMany]) -> OneOrMany:
@@ -50,7 +49,6 @@ def dose_chance(gaps: Sequence[OneOrMany], eases: Sequence[OneOrMany], adds: boo
 class Barriers:
     def __init__(self, scope: Scope, barriers: schema.Barriers, journal: Journal) -> None:
         self._scope = scope
-        self._streams = cache(scope.draws.stream)
         self._spec = barriers
         self._journal = journal
         self._eases: list[Ease] = []
@@ -106,7 +104,7 @@ class Barriers:
         return self._eases[-1]
 
     def _draw_profiles(self, purpose: str, rows: Ints, occurrence: OneOrMany = 0) -> Flags:
-        luck = self._streams(f"barriers/{purpose}").uniform(rows, occurrence)
+        luck = self._scope.draws.stream(f"barriers/{purpose}").uniform(rows, occurrence)
         return self._profiles.take(self._edges.searchsorted(luck, side="right"), axis=1)
 
     def change(self, frame: Frame, now_ms: int) -> None:

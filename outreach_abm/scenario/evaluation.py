@@ -119,8 +119,8 @@ class Compiled:
 
     def select(self, frame: Frame) -> Frame:
         """The rows for which it holds."""
-        holds = self.value(frame, truth) if self.expression.constant != 1 else np.True_
-        if holds.ndim == 0:  # As for a test of the weekday.
+        holds = self.value(frame, truth)
+        if holds.ndim == 0:  # As for a constant, or a test of the weekday.
             return frame if holds else Frame(frame.rows[:0], frame.occurrence, frame.now_ms)
         return frame.only(_spread(holds, frame))
 

@@ -30,9 +30,9 @@ def next_tie(channel: Channel, row: int) -> float:
 
 
 @compiled
-def fetch_order(desk: Desk, now: int, following: int) -> None:
+def fetch_order(desk: Desk, current: int, following: int) -> None:
     """A batch's numbers run up or down, so two of them tell which are to come."""
-    number = now + 16 * (following - now)
+    number = current + 16 * (following - current)
     prefetch(address_of(desk.orders[number]), 0)
     prefetch(address_of(desk.orders[number]), 8)
     prefetch(address_of(desk.nodes[number]), 0)

@@ -193,8 +193,7 @@ class Change(IntEnum):
 class Effect:
     kind: int = END
     reading: int = 0
-    column: Address = 0
-    # For a chance, `column` may flag the only patients to whom it would make a difference.
+    column: Address = 0  # For a chance, it may flag the only patients whom it would change.
     timing: Address = 0  # When each patient's fatigue was set, or a fading effect's period.
     half_life_ms: float = 0.0
     key: Key = 0

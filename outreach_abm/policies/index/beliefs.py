@@ -8,7 +8,7 @@ import numpy as np
 
 from outreach_abm.core.arrays import Flags, Floats, OneOrMany
 from outreach_abm.core.units import DAY_MS
-from outreach_abm.patients.barriers import Ease, dose_chance, eases_on, strongest
+from outreach_abm.patients.barriers import Ease, dose_chance, strongest
 from outreach_abm.patients.fading import Fading
 from outreach_abm.patients.history import Mark, Marking
 from outreach_abm.policies.base import Observer
@@ -166,7 +166,8 @@ class Beliefs:
             action.reached_ms[rows] = -1
 
     def eases_on(self, barrier: str) -> list[Ease]:
-        return eases_on(barrier, (e for action in self.actions.values() for e, _ in action.eases))
+        eases = (ease for action in self.actions.values() for ease, _ in action.eases)
+        return [ease for ease in eases if ease.in_use and ease.acts_on(barrier)]
 
     def protections(self) -> list[Fading]:
         return [p for action in self.actions.values() for p, _ in action.protects if p.in_use]

@@ -51,7 +51,7 @@ class Gains:
         self._spells = Spells(0.0, beliefs.lapse_days)  # Kept for as long as the rate is.
         self._eases = [ease for action in beliefs.actions.values() for ease, _ in action.eases]
         barriers = beliefs.profiles.names
-        acts_on = [[ease.barrier in (name, "any") for name in barriers] for ease in self._eases]
+        acts_on = [[ease.acts_on(name) for name in barriers] for ease in self._eases]
         self._acts_on = np.array(acts_on, np.bool_).reshape(len(self._eases), len(barriers))
         left = [_left_ahead(ease.half_life_ms) for ease in self._eases]
         self._left = np.array(left, np.float32).reshape(len(self._eases), len(_AHEAD))
